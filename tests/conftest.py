@@ -29,8 +29,8 @@ def reference_data():
 @pytest.fixture(scope="session")
 def _starter(tmp_path_factory):
     """A project as `cvledger init` makes it, set to a quick search, with an empty ledger."""
-    from cvledger.ledger.address import ledger_address
-    from cvledger.ledger.store import Store
+    from cvledger.ledger.mlflow.address import ledger_address
+    from cvledger.ledger.mlflow.store import Store
 
     folder = tmp_path_factory.mktemp("starter")
     table().to_csv(folder / "table.csv", index=False)

@@ -20,18 +20,18 @@ import pandas as pd
 from omegaconf import OmegaConf
 
 from cvledger.cli import main
-from cvledger.layout import STAGES
+from cvledger.core.layout import STAGES
 
 CHECKOUT = Path(__file__).parents[1]
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
-        "cvledger.stages.compose",
-        "cvledger.stages.split",
-        "cvledger.stages.grid_search",
-        "cvledger.stages.test_evaluate",
-        "cvledger.stages.report",
-        "cvledger.ledger.mlmodel",
+        "cvledger.pipeline.compose",
+        "cvledger.pipeline.split",
+        "cvledger.pipeline.grid_search",
+        "cvledger.pipeline.test_evaluate",
+        "cvledger.pipeline.report",
+        "cvledger.model.export",
         "mlflow.store.tracking.sqlalchemy_store",
         "sklearn.ensemble",
         "dvc.repo",

@@ -3,7 +3,7 @@ from importlib.metadata import version
 
 import pytest
 
-from cvledger.code import code_digest, libraries, own_files
+from cvledger.core.code import code_digest, libraries, own_files
 
 FILES = {
     "shop/__init__.py": "",

@@ -10,19 +10,25 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "src/cvledger"
 LAYERS = [
     {"__init__", "cli"},
+    {"pipeline"},
+    {"api"},
     {"project"},
-    {"stages"},
     {"report"},
     {"ledger"},
-    {"diagnose"},
+    {"studies"},
     {"model"},
-    {"search"},
-    {"stats", "data"},
+    {"engine"},
+    {"inference"},
+    {"metrics", "data"},
     {"config"},
-    {"code", "layout"},
-    {"console", "digest", "errors", "files"},
+    {"core"},
 ]
-HOMES = {"mlflow": "ledger", "hydra": "config", "omegaconf": "config", "dvc": "project"}
+HOMES = {
+    "mlflow": {"ledger", "model"},
+    "hydra": {"config"},
+    "omegaconf": {"config"},
+    "dvc": {"project"},
+}
 
 
 def imports():
@@ -45,16 +51,18 @@ def test_imports_point_downwards():
     assert not upwards
 
 
-def test_each_tool_is_imported_by_one_package():
-    assert not [(file, name) for part, file, name in imports() if HOMES.get(name[0], part) != part]
+def test_each_tool_is_imported_where_it_belongs():
+    assert not [
+        (file, name) for part, file, name in imports() if part not in HOMES.get(name[0], {part})
+    ]
 
 
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
         ("cli", "numpy pandas sklearn mlflow dvc hydra"),
-        ("stages.compose", "sklearn mlflow dvc"),
-        ("stages.prepare", "sklearn mlflow dvc"),
+        ("pipeline.compose", "sklearn mlflow dvc"),
+        ("pipeline.prepare", "sklearn mlflow dvc"),
         ("model.winner", "mlflow dvc hydra omegaconf"),
     ],
 )

@@ -20,8 +20,8 @@ from benchmarks.speed.timing import Row, measure, peak_memory
 
 # Searches made in one process, which saves starting each of them.
 _MORE_SEARCHES = """
-from cvledger import layout
-from cvledger.stages import grid_search
+from cvledger.core import layout
+from cvledger.pipeline import grid_search
 layout.enter_project()
 settings = layout.SETTINGS / "cv.yaml"
 text = settings.read_text()

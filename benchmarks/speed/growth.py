@@ -16,11 +16,11 @@ from sklearn.pipeline import Pipeline
 
 from benchmarks.speed.timing import Effort, Row, measure, memory, peak_memory
 from benchmarks.speed.workloads import synthetic
+from cvledger.engine.cache import FitCache
+from cvledger.engine.candidates import Candidate
+from cvledger.engine.engine import run_search
+from cvledger.metrics.metric import get_metric
 from cvledger.model.features import table_features
-from cvledger.search.cache import FitCache
-from cvledger.search.candidates import Candidate
-from cvledger.search.engine import run_search
-from cvledger.stats.metrics import get_metric
 
 _NOISE = 1.1
 """Time that grows exactly as the work does is measured above it in half of all runs."""

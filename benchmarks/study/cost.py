@@ -8,10 +8,10 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.study.gaussian import Sample, output
 from benchmarks.study.problems import folds, grid
 from benchmarks.study.trial import search, timed
-from cvledger.stats.correction import correct
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.predictions import OutOfFold, Rows
-from cvledger.stats.threshold import parse_rule
+from cvledger.core.predictions import OutOfFold, Rows
+from cvledger.inference.correction import correct
+from cvledger.metrics.metric import get_metric
+from cvledger.metrics.threshold import parse_rule
 
 CASES = {"accuracy": ("accuracy", None), "ROC AUC": ("roc_auc", None), "best F1": ("f1", "f1")}
 

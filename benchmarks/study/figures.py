@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvledger.stats.correction import pool_scores
+from cvledger.inference.correction import pool_scores
 
 
 def generators(seed, draws):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit, ndtri
 from sklearn.model_selection import StratifiedKFold
 
-from cvledger.stats.predictions import OutOfFold, Rows
+from cvledger.core.predictions import OutOfFold, Rows
 
 POPULATION = 4000
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from benchmarks.study.figures import covered, generators
-from cvledger.stats.holdout import score_test
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.predictions import Rows
+from cvledger.core.predictions import Rows
+from cvledger.inference.holdout import score_test
+from cvledger.metrics.metric import get_metric
 
 
 def _labels(random, looks, n, accuracy, *, weighted=False):

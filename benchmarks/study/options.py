@@ -10,9 +10,9 @@ from sklearn.model_selection import (
 
 from benchmarks.study.figures import against_truth, generators, leader
 from benchmarks.study.gaussian import Sample, subsets
-from cvledger.stats.correction import correct
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.threshold import parse_rule
+from cvledger.inference.correction import correct
+from cvledger.metrics.metric import get_metric
+from cvledger.metrics.threshold import parse_rule
 
 SIGNAL = np.linspace(0, 0.7, 100)
 

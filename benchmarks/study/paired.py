@@ -4,8 +4,8 @@ import numpy as np
 
 from benchmarks.study.figures import against_truth, generators, leader
 from benchmarks.study.gaussian import Sample, subsets
-from cvledger.stats.comparison import difference, ties_with_winner
-from cvledger.stats.metrics import get_metric
+from cvledger.inference.comparison import difference, ties_with_winner
+from cvledger.metrics.metric import get_metric
 
 NOISE, EVEN, GRADED = np.zeros(100), np.full(100, 0.4), np.linspace(0, 1, 100) ** 3
 WEAK, STRONG = range(50), range(50, 100)

@@ -4,10 +4,10 @@ import numpy as np
 
 from benchmarks.study.figures import against_truth, by_case, generators, leader
 from benchmarks.study.gaussian import Sample, subsets
-from cvledger.stats.correction import correct, estimate
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.predictions import OutOfFold, Rows
-from cvledger.stats.replay import Replay
+from cvledger.core.predictions import OutOfFold, Rows
+from cvledger.inference.correction import correct, estimate
+from cvledger.inference.replay import Replay
+from cvledger.metrics.metric import get_metric
 
 ACCURACY = get_metric("accuracy", n_classes=2)
 

@@ -23,8 +23,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.study.trial import Problem, subset
-from cvledger.search.candidates import Candidate
-from cvledger.stats.predictions import Rows
+from cvledger.core.predictions import Rows
+from cvledger.engine.candidates import Candidate
 
 CHECKOUT = Path(__file__).parents[2]
 IMDB = CHECKOUT.parent / "shared/data/imdb_master.csv.gz"

@@ -7,10 +7,10 @@ import numpy as np
 from benchmarks.study import problems
 from benchmarks.study.figures import against_truth, covered, generators
 from benchmarks.study.trial import run, subset, timed
-from cvledger.stats.correction import correct
-from cvledger.stats.holdout import score_test
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.verdict import judge
+from cvledger.inference.correction import correct
+from cvledger.inference.holdout import score_test
+from cvledger.inference.verdict import judge
+from cvledger.metrics.metric import get_metric
 
 SMALL_TEST = 300
 NESTED_SHARE = 0.1

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from cvledger.search.candidates import Candidate
-from cvledger.search.engine import run_search
-from cvledger.search.fitting import fit, predict
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.predictions import OutOfFold, Rows
-from cvledger.stats.selection import select_best
+from cvledger.core.predictions import OutOfFold, Rows
+from cvledger.engine.candidates import Candidate
+from cvledger.engine.engine import run_search
+from cvledger.engine.fitting import fit, predict
+from cvledger.inference.selection import select_best
+from cvledger.metrics.metric import get_metric
 
 
 @dataclass(frozen=True)

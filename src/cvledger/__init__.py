@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cvledger.search.searchcv import SearchCV
+    from cvledger.api.searchcv.estimator import SearchCV
 
 __all__ = ["SearchCV"]
 
@@ -12,6 +12,6 @@ def __getattr__(name: str) -> Any:
     """Load `SearchCV` on first use, since it brings scikit-learn with it."""
     if name != "SearchCV":
         raise AttributeError(f"module 'cvledger' has no attribute '{name}'")
-    from cvledger.search.searchcv import SearchCV
+    from cvledger.api.searchcv.estimator import SearchCV
 
     return SearchCV

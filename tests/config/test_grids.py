@@ -6,7 +6,7 @@ from cvledger.config.compose import compose_conf
 from cvledger.config.editing import editing, literal
 from cvledger.config.grids import expand
 from cvledger.config.schema import Recipe
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
 
 
 def axis(spec):

@@ -6,7 +6,7 @@ import pytest
 
 from cvledger.config.schema import DataConfig, SplitConfig
 from cvledger.data.prepare import prepare
-from cvledger.data.split import split_table
+from cvledger.data.splitting.split import split_table
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
-from cvledger.data.conform import conform
-from cvledger.data.numbers import parse_numbers
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
+from cvledger.data.reading.conform import conform
+from cvledger.data.reading.numbers import parse_numbers
 
 
 def said(prepared):

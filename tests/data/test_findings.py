@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvledger.data.findings import find_leaks
+from cvledger.data.splitting.findings import find_leaks
 
 
 def test_honest_tables_have_no_findings(load, credit, noise):

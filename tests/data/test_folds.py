@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from sklearn import model_selection as reference
 
 from cvledger.config.schema import CVConfig
-from cvledger.data.folds import make_folds
-from cvledger.data.sampling import deal
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
+from cvledger.data.splitting.folds import make_folds
+from cvledger.data.splitting.sampling import deal
 
 
 def folds(table, scheme="auto", **settings):

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvledger.data import limits
+from cvledger.core.errors import UserError
+from cvledger.data.reading import limits
 from cvledger.data.table import table_digest
-from cvledger.errors import UserError
 
 
 @pytest.fixture(scope="module")

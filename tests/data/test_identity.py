@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cvledger.data.keys import RowKeys, match_rows
+from cvledger.data.identity.keys import RowKeys, match_rows
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cvledger.data.conform import conform
+from cvledger.core.errors import UserError
 from cvledger.data.export import write_csv
 from cvledger.data.prepare import read_new_rows
+from cvledger.data.reading.conform import conform
 from cvledger.data.table import Schema, read_table, table_digest, write_table
-from cvledger.errors import UserError
 
 
 @pytest.fixture(scope="module")
@@ -99,9 +99,9 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
 
 def test_reading_and_splitting_import_nothing_heavy():
     code = """
-import sys, cvledger.data.conform
+import sys, cvledger.data.reading.conform
 assert "pydantic" not in sys.modules
-import cvledger.data.prepare, cvledger.data.split, cvledger.data.findings
+import cvledger.data.prepare, cvledger.data.splitting.split, cvledger.data.splitting.findings
 assert not {"sklearn", "scipy", "mlflow"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,7 +8,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from cvledger.config.schema import CVConfig
-from cvledger.data.folds import make_folds
+from cvledger.data.splitting.folds import make_folds
 
 pytestmark = pytest.mark.slow
 

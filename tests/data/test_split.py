@@ -8,13 +8,13 @@ from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
-from cvledger.data.copies import connect
-from cvledger.data.folds import make_folds
-from cvledger.data.keys import match_rows
-from cvledger.data.sampling import hold_out
-from cvledger.data.settings import check_settings
+from cvledger.core.errors import UserError
+from cvledger.data.identity.copies import connect
+from cvledger.data.identity.keys import match_rows
+from cvledger.data.splitting.folds import make_folds
+from cvledger.data.splitting.sampling import hold_out
+from cvledger.data.splitting.settings import check_settings
 from cvledger.data.table import table_digest
-from cvledger.errors import UserError
 
 
 @pytest.mark.parametrize("seed", [0, 1, 123])

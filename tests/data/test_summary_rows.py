@@ -4,8 +4,8 @@ import pandas as pd
 from projects import table
 
 from cvledger.config.schema import DataConfig
-from cvledger.data.findings import find_leaks
 from cvledger.data.prepare import prepare
+from cvledger.data.splitting.findings import find_leaks
 
 
 def read(frame, folder):

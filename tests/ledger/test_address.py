@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cvledger.errors import UserError
-from cvledger.ledger.address import ledger_address
+from cvledger.core.errors import UserError
+from cvledger.ledger.mlflow.address import ledger_address
 
 HOME = Path("/project")
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from cvledger.core.predictions import Rows
 from cvledger.ledger.targets import compare_labels
-from cvledger.stats.predictions import Rows
 
 RANDOM = np.random.default_rng(0)
 WAGE, OTHER = RANDOM.lognormal(size=(2, 200))

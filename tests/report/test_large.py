@@ -6,20 +6,20 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cvledger.files import read_json
+from cvledger.core.files import read_json
+from cvledger.core.predictions import OutOfFold
+from cvledger.inference.comparison import ties_with_winner
 from cvledger.ledger.history import History
+from cvledger.ledger.mlflow.runs import Entry, search_run
 from cvledger.ledger.outcome import SEALED, Outcome
 from cvledger.ledger.records import Files, write_files
-from cvledger.ledger.runs import Entry, search_run
 from cvledger.ledger.standing import assess
+from cvledger.metrics.metric import get_metric
 from cvledger.report.contents import gather
 from cvledger.report.page import as_html
 from cvledger.report.parameters import edge_note, parameter_chart
 from cvledger.report.plots import plot_files
 from cvledger.report.pull_request import as_markdown
-from cvledger.stats.comparison import ties_with_winner
-from cvledger.stats.metrics import get_metric
-from cvledger.stats.predictions import OutOfFold
 
 BRIER = get_metric("neg_brier_score", n_classes=2)
 

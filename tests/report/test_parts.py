@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from cvledger.console import number
+from cvledger.core.console import number
+from cvledger.core.predictions import Estimate
+from cvledger.inference.verdict import judge
 from cvledger.report import curves
 from cvledger.report.axes import MOST_TICKS, axis_for
 from cvledger.report.markdown import escaped, table
 from cvledger.report.summary import gap_in_words
-from cvledger.stats.predictions import Estimate
-from cvledger.stats.verdict import judge
 
 rows = st.lists(st.tuples(st.booleans(), st.integers(0, 9), st.integers(0, 3)), min_size=1)
 

@@ -12,7 +12,7 @@ import pytest
 from projects import logistic, until
 from servers import free_port, running
 
-from cvledger.layout import STAGES
+from cvledger.core.layout import STAGES
 
 SLOW_CODE = """\
 import os, pathlib, time

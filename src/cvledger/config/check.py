@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from cvledger.config.documents import Document, dotted, leaves
 from cvledger.config.schema import Config
-from cvledger.errors import UserError, suggest
+from cvledger.core.errors import UserError, suggest
 
 
 def check(document: Document) -> Config:

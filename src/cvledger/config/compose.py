@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from cvledger.config.documents import Document, differences, put
-from cvledger.errors import UserError, suggest
+from cvledger.core.errors import UserError, suggest
 
 
 def compose_conf(folder: Path, overrides: Sequence[str] = ()) -> Document:

@@ -9,8 +9,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from cvledger.errors import UserError
-from cvledger.files import write_text
+from cvledger.core.errors import UserError
+from cvledger.core.files import write_text
 
 Document = dict[Any, Any]
 Address = tuple[Any, ...]

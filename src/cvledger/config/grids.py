@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from cvledger.config.schema import Config, Family, Recipe
-from cvledger.errors import UserError, suggest
+from cvledger.core.errors import UserError, suggest
 
 MAX_CANDIDATES = 100_000
 _RANGE_KEYS = {"from", "to", "step", "count", "log"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from cvledger.config.documents import leaves
 from cvledger.config.schema import Config
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
 
 _NAMING = ("_target_", "path")  # hydra.utils.get_method takes a `path`
 

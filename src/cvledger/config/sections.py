@@ -6,7 +6,7 @@ from typing import Any
 
 from cvledger.config.documents import Document, read_yaml, write_yaml
 from cvledger.config.schema import Config
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
 
 
 def write_sections(folder: Path, config: Config, rests_on: dict[str, Document]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from cvledger.files import replacing
+from cvledger.core.files import replacing
 
 _FORMULA = r"\s*[=+\-@]|[\t\r\n]"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"

@@ -9,18 +9,18 @@ import pandas as pd
 import pyarrow as pa
 
 from cvledger.config.schema import DataConfig
-from cvledger.console import counted
-from cvledger.data.columns import Column, Style, read_column
-from cvledger.data.conform import find_features, read_features
-from cvledger.data.copies import find_copies, join_units
-from cvledger.data.hashing import hash_numbers, hash_words
-from cvledger.data.identity import carry_over, combine, make_keys, recall_copies
-from cvledger.data.keys import RowKeys
-from cvledger.data.kinds import feature_values, is_exported_index
-from cvledger.data.labels import Labels, plain_label, read_labels
-from cvledger.data.names import Names, listed
-from cvledger.data.numbers import decimal_shown
-from cvledger.data.roles import (
+from cvledger.core.console import counted
+from cvledger.data.identity.copies import find_copies, join_units
+from cvledger.data.identity.hashing import hash_numbers, hash_words
+from cvledger.data.identity.identify import carry_over, combine, make_keys, recall_copies
+from cvledger.data.identity.keys import RowKeys
+from cvledger.data.reading.columns import Column, Style, read_column
+from cvledger.data.reading.conform import find_features, read_features
+from cvledger.data.reading.kinds import feature_values, is_exported_index
+from cvledger.data.reading.labels import Labels, plain_label, read_labels
+from cvledger.data.reading.names import Names, listed
+from cvledger.data.reading.numbers import decimal_shown
+from cvledger.data.reading.roles import (
     Roles,
     choose_kinds,
     find_roles,
@@ -29,8 +29,8 @@ from cvledger.data.roles import (
     read_weight,
     require,
 )
-from cvledger.data.sources import Cells, read_cells
-from cvledger.data.spelling import respell, usual_spellings
+from cvledger.data.reading.sources import Cells, read_cells
+from cvledger.data.reading.spelling import respell, usual_spellings
 from cvledger.data.table import Schema, Table
 
 _MOST_NOTES = 10

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cvledger.digest import digest
-from cvledger.files import replacing
+from cvledger.core.digest import digest
+from cvledger.core.files import replacing
 
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind

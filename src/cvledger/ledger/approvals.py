@@ -6,8 +6,8 @@ from pathlib import Path
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from cvledger.errors import UserError
-from cvledger.files import write_text
+from cvledger.core.errors import UserError
+from cvledger.core.files import write_text
 
 HEADER = "# Looks at the test set, each approved with `cvledger test --reason TEXT`.\n"
 

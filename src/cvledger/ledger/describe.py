@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cvledger.config.schema import Config, CVConfig
-from cvledger.data.dates import shift_back
-from cvledger.data.keys import RowKeys
+from cvledger.core.digest import digest
+from cvledger.data.identity.keys import RowKeys
+from cvledger.data.reading.dates import shift_back
 from cvledger.data.table import Table, table_digest
-from cvledger.digest import digest
 from cvledger.ledger.origin import current_origin
 from cvledger.ledger.records import CandidateRecord, LookRecord, SearchRecord
 

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from cvledger.data.keys import match_rows
+from cvledger.data.identity.keys import match_rows
+from cvledger.ledger.mlflow.runs import Entry
+from cvledger.ledger.mlflow.store import Store
+from cvledger.ledger.mlflow.writing import tidy
 from cvledger.ledger.outcome import usable_rows
 from cvledger.ledger.records import Damaged, Files, SomeRows
-from cvledger.ledger.runs import Entry
-from cvledger.ledger.store import Store
 from cvledger.ledger.targets import compare_labels
-from cvledger.ledger.writing import tidy
 
 T = TypeVar("T")
 _KINDS = ("search", "look")

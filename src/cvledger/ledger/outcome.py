@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import BaseModel
 
-from cvledger.console import counted
+from cvledger.core.console import counted
 
 OUTCOME = "outcome.json"
 MIN_ROWS = 20

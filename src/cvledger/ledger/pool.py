@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cvledger.core.predictions import OutOfFold
 from cvledger.ledger.history import History, Overlap, Past
 from cvledger.ledger.records import Damaged, Files
-from cvledger.stats.metrics import Metric
-from cvledger.stats.predictions import OutOfFold
-from cvledger.stats.threshold import Rule
+from cvledger.metrics.metric import Metric
+from cvledger.metrics.threshold import Rule
 
 MIN_COVERAGE = 0.9
 LOST = "their stored predictions are missing or damaged"

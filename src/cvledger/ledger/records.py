@@ -18,11 +18,11 @@ from zlib import error as InflateError
 import numpy as np
 from pydantic import BaseModel
 
-from cvledger.data.keys import RowKeys
-from cvledger.errors import UserError
-from cvledger.files import read_json, replacing, write_text
-from cvledger.layout import RECORD
-from cvledger.stats.predictions import Output, Rows
+from cvledger.core.errors import UserError
+from cvledger.core.files import read_json, replacing, write_text
+from cvledger.core.layout import RECORD
+from cvledger.core.predictions import Output, Rows
+from cvledger.data.identity.keys import RowKeys
 
 FORMAT = 1
 KEYS, ROWS, PREDICTIONS = "keys.bin", "rows.npz", "predictions.npz"

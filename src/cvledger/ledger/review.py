@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from cvledger.console import counted
-from cvledger.errors import UserError
+from cvledger.core.console import counted
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import Estimate, OutOfFold
+from cvledger.inference.comparison import difference
+from cvledger.ledger.mlflow.writing import snapshot_tag
 from cvledger.ledger.pool import on_todays_rows
 from cvledger.ledger.standing import Standing
-from cvledger.ledger.writing import snapshot_tag
-from cvledger.stats.comparison import difference
-from cvledger.stats.predictions import Estimate, OutOfFold
 
 
 @dataclass(frozen=True)

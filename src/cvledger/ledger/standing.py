@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 from math import isfinite
 from typing import Any
 
+from cvledger.core.predictions import Estimate
+from cvledger.inference.correction import correct, estimate, pool_scores
+from cvledger.inference.holdout import score_test
+from cvledger.inference.replay import Replay
+from cvledger.inference.verdict import Verdict, judge
 from cvledger.ledger.history import History
 from cvledger.ledger.outcome import TUNED, Outcome
 from cvledger.ledger.pool import Pool, gather_pool
 from cvledger.ledger.records import Files, SearchRecord
-from cvledger.stats.correction import correct, estimate, pool_scores
-from cvledger.stats.holdout import score_test
-from cvledger.stats.metrics import Metric, get_metric
-from cvledger.stats.predictions import Estimate
-from cvledger.stats.replay import Replay
-from cvledger.stats.threshold import Rule, parse_rule
-from cvledger.stats.verdict import Verdict, judge
+from cvledger.metrics.metric import Metric, get_metric
+from cvledger.metrics.threshold import Rule, parse_rule
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from cvledger.stats.predictions import Rows
+from cvledger.core.predictions import Rows
 
 _ENOUGH_ROWS = 20
 

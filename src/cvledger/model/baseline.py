@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cvledger.data.table import Table
-from cvledger.search.candidates import Candidate
-from cvledger.search.engine import run_search
-from cvledger.stats.metrics import Metric
+from cvledger.engine.candidates import Candidate
+from cvledger.engine.engine import run_search
+from cvledger.metrics.metric import Metric
 
 
 def baseline_score(

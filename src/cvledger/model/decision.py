@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from cvledger.config.schema import DecisionConfig
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import apply_threshold
 from cvledger.data.table import Table
-from cvledger.errors import UserError
-from cvledger.model.winner import apply_threshold
-from cvledger.search.engine import SearchResult
-from cvledger.stats.metrics import Metric
-from cvledger.stats.threshold import Rule, auto_rule, parse_rule
+from cvledger.engine.engine import SearchResult
+from cvledger.metrics.metric import Metric
+from cvledger.metrics.threshold import Rule, auto_rule, parse_rule
 
 
 def rule_for(config: DecisionConfig, train: Table, metric: Metric) -> Rule | None:

@@ -12,8 +12,8 @@ from sklearn.utils import get_tags
 
 from cvledger.config.objects import instantiate
 from cvledger.config.schema import Recipe
+from cvledger.core.errors import UserError, suggest
 from cvledger.data.table import Table
-from cvledger.errors import UserError, suggest
 from cvledger.model.features import table_features
 from cvledger.model.text import JoinText
 

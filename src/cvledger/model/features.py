@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
-from cvledger.data.dates import seconds
+from cvledger.data.reading.dates import seconds
 from cvledger.model.text import JoinText
 
 _PERIODS = {"year": 365.2425, "week": 7, "day": 1}

@@ -5,7 +5,7 @@ import re
 from functools import cache, partial
 from typing import Any
 
-from cvledger.digest import digest
+from cvledger.core.digest import digest
 
 _WITHOUT_EFFECT = {"n_jobs", "verbose", "memory"}
 

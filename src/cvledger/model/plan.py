@@ -8,15 +8,15 @@ from itertools import accumulate
 from math import prod
 from typing import Any
 
-from cvledger.code import code_digest
 from cvledger.config.grids import MAX_CANDIDATES, expand, recipe_for
 from cvledger.config.objects import instantiate, modules_named
 from cvledger.config.schema import Family, SearchConfig
+from cvledger.core.code import code_digest
+from cvledger.core.errors import UserError
 from cvledger.data.table import Table
-from cvledger.errors import UserError
+from cvledger.engine.candidates import Candidate
 from cvledger.model.families import build_pipeline, check_parameters, needs_tuple, settle
 from cvledger.model.identity import CandidateKeys
-from cvledger.search.candidates import Candidate
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """A table as the statistics see it."""
 
+from cvledger.core.predictions import Rows
 from cvledger.data.table import Table
-from cvledger.stats.predictions import Rows
 
 
 def rows_of(table: Table) -> Rows:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
 from cvledger.model.plan import Plan
 
 _LOW = """C gamma degree max_depth max_leaf_nodes num_leaves n_estimators max_iter learning_rate

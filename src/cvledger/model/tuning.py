@@ -8,25 +8,24 @@ from typing import Any, Self
 import numpy as np
 
 from cvledger.config.schema import ComputeConfig, Config
-from cvledger.console import counted
-from cvledger.data.folds import Folds, make_folds
+from cvledger.core.console import counted
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import OutOfFold, apply_threshold
+from cvledger.data.splitting.folds import Folds, make_folds
 from cvledger.data.table import Table
-from cvledger.errors import UserError
+from cvledger.engine.cache import FitCache
+from cvledger.engine.candidates import Candidate
+from cvledger.engine.engine import SearchResult, run_search
+from cvledger.engine.fitting import fit
+from cvledger.inference.correction import standard_error
+from cvledger.inference.selection import select_best, select_one_std_err
+from cvledger.metrics.metric import Metric, default_metric, get_metric
+from cvledger.metrics.threshold import Rule
 from cvledger.model.baseline import baseline_score
 from cvledger.model.decision import at_thresholds, rule_for
 from cvledger.model.plan import Plan, make_plan
 from cvledger.model.rows import rows_of
 from cvledger.model.simplicity import simplicity, simplicity_orders
-from cvledger.model.winner import apply_threshold
-from cvledger.search.cache import FitCache
-from cvledger.search.candidates import Candidate
-from cvledger.search.engine import SearchResult, run_search
-from cvledger.search.fitting import fit
-from cvledger.stats.correction import standard_error
-from cvledger.stats.metrics import Metric, default_metric, get_metric
-from cvledger.stats.predictions import OutOfFold
-from cvledger.stats.selection import select_best, select_one_std_err
-from cvledger.stats.threshold import Rule
 
 MAX_FITS = 2_000_000
 MAX_PREDICTIONS = 500_000_000

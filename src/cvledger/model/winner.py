@@ -1,7 +1,6 @@
 """A fitted model with all that it needs to label new rows. It loads without DVC or Hydra."""
 
 import pickle
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -10,24 +9,14 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 
-from cvledger.data.conform import conform
+from cvledger.core.errors import UserError
+from cvledger.core.files import read_json, replacing, write_json
+from cvledger.core.predictions import apply_threshold
+from cvledger.data.reading.conform import conform
 from cvledger.data.table import Schema
-from cvledger.errors import UserError
-from cvledger.files import read_json, replacing, write_json
-from cvledger.search.fitting import predict
-from cvledger.stats.predictions import Output
+from cvledger.engine.fitting import predict
 
 FORMAT = 1
-
-
-def apply_threshold(
-    outputs: Mapping[Output, np.ndarray], threshold: float | None
-) -> dict[Output, np.ndarray]:
-    """Return the outputs with the labels that the threshold gives."""
-    if threshold is None:
-        return dict(outputs)
-    values = outputs["proba"] if "proba" in outputs else outputs["score"]
-    return {**outputs, "label": (values >= threshold).astype(np.int8)}
 
 
 @dataclass(frozen=True)

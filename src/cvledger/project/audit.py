@@ -6,25 +6,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cvledger import layout
 from cvledger.config.schema import Config
-from cvledger.console import counted, say
-from cvledger.errors import UserError
-from cvledger.files import read_json
-from cvledger.ledger.address import has_credentials, parse_address
+from cvledger.core import layout
+from cvledger.core.console import counted, say
+from cvledger.core.errors import UserError
+from cvledger.core.files import read_json
 from cvledger.ledger.history import History
+from cvledger.ledger.mlflow.address import has_credentials, parse_address
+from cvledger.ledger.mlflow.store import Store
+from cvledger.ledger.mlflow.transfer import import_history
 from cvledger.ledger.origin import current_origin
 from cvledger.ledger.outcome import NO_TEST_SET, SEALED, Outcome
 from cvledger.ledger.records import Damaged, Files
 from cvledger.ledger.review import claimed_search, compare, faults_of
 from cvledger.ledger.standing import Standing, assess
-from cvledger.ledger.store import Store
-from cvledger.ledger.transfer import import_history
 from cvledger.project.commit import commit_time, edited_since_the_run, metrics_at
 from cvledger.project.settings import current_config
+from cvledger.project.workspace import address_of, enter_outputs, open_ledger
 from cvledger.report.audit import audit_data, comparison_in_words
 from cvledger.report.audit_forms import as_markdown, as_text
-from cvledger.stages.workspace import address_of, enter_outputs, open_ledger
 
 
 def run_audit(

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cvledger import layout
+from cvledger.core import layout
 from cvledger.project.tools import file_at, resolve_revision, run_tool
 
 _CLAIMED = (layout.CONF, Path("src"), layout.PARAMS, layout.APPROVALS, layout.SUMMARY)

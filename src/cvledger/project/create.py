@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cvledger import layout
-from cvledger.console import say
-from cvledger.errors import UserError
+from cvledger.core import layout
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
 from cvledger.project.survey import survey
 from cvledger.project.template import families_for, lay_out, template
 from cvledger.project.tools import run_tool

@@ -12,10 +12,10 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from cvledger import layout
 from cvledger.config.editing import editing
-from cvledger.console import say
-from cvledger.errors import UserError
+from cvledger.core import layout
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
 from cvledger.project.survey import survey
 from cvledger.project.template import lay_out, template
 

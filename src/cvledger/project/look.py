@@ -4,18 +4,18 @@ import time
 from contextlib import suppress
 from datetime import date
 
-from cvledger import layout
 from cvledger.config.sections import Sections
-from cvledger.console import say
+from cvledger.core import layout
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
 from cvledger.data.table import read_table, table_digest
-from cvledger.errors import UserError
 from cvledger.ledger.approvals import Approval, add_approval, read_approvals
 from cvledger.ledger.describe import look_key
 from cvledger.ledger.origin import current_origin
 from cvledger.ledger.outcome import NO_TEST_SET
 from cvledger.ledger.records import Damaged, Files
 from cvledger.project.tools import reproduce
-from cvledger.stages.workspace import address_of, enter_search, open_ledger
+from cvledger.project.workspace import address_of, enter_search, open_ledger
 
 
 def approve_look(reason: str) -> None:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cvledger import layout
-from cvledger.console import counted, say
+from cvledger.core import layout
+from cvledger.core.console import counted, say
+from cvledger.core.errors import UserError
+from cvledger.core.files import read_json, replacing
 from cvledger.data.export import write_csv
 from cvledger.data.prepare import read_new_rows
-from cvledger.errors import UserError
-from cvledger.files import read_json, replacing
 from cvledger.model.cvledger_loader import _load_pyfunc
 from cvledger.project.settings import current_config
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cvledger import layout
 from cvledger.config.check import check
 from cvledger.config.compose import compose_conf
 from cvledger.config.documents import (
@@ -18,9 +17,10 @@ from cvledger.config.documents import (
     write_yaml,
 )
 from cvledger.config.editing import editing, literal
-from cvledger.console import say
-from cvledger.errors import UserError
-from cvledger.files import write_text
+from cvledger.core import layout
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
+from cvledger.core.files import write_text
 from cvledger.project.tools import file_at, resolve_revision, run_tool
 
 

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
-from cvledger.console import say
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
 from cvledger.data.prepare import prepare
-from cvledger.data.settings import check_settings
+from cvledger.data.splitting.settings import check_settings
 from cvledger.data.table import Schema
-from cvledger.errors import UserError
-from cvledger.stats.metrics import get_metric
+from cvledger.metrics.metric import get_metric
 
 _LISTED = 40
 _FLAGS = {key: f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}

@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from cvledger import layout
 from cvledger.config.compose import compose_conf
 from cvledger.config.documents import to_yaml, write_yaml
 from cvledger.config.editing import editing, literal
+from cvledger.core import layout
+from cvledger.core.files import write_text
 from cvledger.data.table import Schema
-from cvledger.files import write_text
 from cvledger.ledger.approvals import HEADER
 
 _EXAMPLES = ("credit.yaml", "example.yaml", "imdb_*", "churn_*")

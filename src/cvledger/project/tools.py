@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cvledger.errors import UserError
+from cvledger.core.errors import UserError
 
 
 def _environment() -> dict[str, str]:

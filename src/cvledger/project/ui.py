@@ -13,12 +13,12 @@ from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 from http.client import HTTPConnection
 
-from cvledger.console import say
-from cvledger.errors import UserError
-from cvledger.ledger.address import Address
-from cvledger.ledger.view import searches_page
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
+from cvledger.ledger.mlflow.address import Address
+from cvledger.ledger.mlflow.view import searches_page
 from cvledger.project.settings import current_config
-from cvledger.stages.workspace import address_of, enter_outputs, open_ledger
+from cvledger.project.workspace import address_of, enter_outputs, open_ledger
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from cvledger.console import number
+from cvledger.core.console import number
+from cvledger.inference.correction import leaders
 from cvledger.ledger.history import Past
 from cvledger.ledger.records import Damaged
 from cvledger.ledger.review import Comparison
 from cvledger.ledger.standing import Standing
-from cvledger.stats.correction import leaders
 
 LEADERS = 5
 

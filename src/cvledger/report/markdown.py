@@ -2,7 +2,7 @@
 
 import re
 
-from cvledger.console import printable
+from cvledger.core.console import printable
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]|^[-+=](?![\d.])|:(?=[^\s\d])|(?<=www)\.")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")

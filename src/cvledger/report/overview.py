@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvledger.console import counted
+from cvledger.core.console import counted
 from cvledger.ledger.outcome import NO_TEST_SET
 from cvledger.ledger.standing import Standing
 from cvledger.report.chart import CORRECTED, NEUTRAL, TEST, VALIDATION, Chart, Series

@@ -7,7 +7,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from cvledger.console import counted, printable
+from cvledger.core.console import counted, printable
 from cvledger.ledger.records import SearchRecord
 from cvledger.report import overview, ranking, tables
 from cvledger.report.contents import Contents

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvledger.console import number
+from cvledger.core.console import number
 from cvledger.ledger.standing import Standing
 from cvledger.report.chart import RING, TEST, TRAIN, VALIDATION, WINNER, Chart, Series, spaced
 from cvledger.report.ranking import Ranked

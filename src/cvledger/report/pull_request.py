@@ -1,6 +1,6 @@
 """reports/report.md: the summary for a pull request. It holds no time, so a rerun repeats it."""
 
-from cvledger.console import number
+from cvledger.core.console import number
 from cvledger.report.contents import Contents
 from cvledger.report.markdown import escaped, table
 from cvledger.report.overview import verdict_in_words

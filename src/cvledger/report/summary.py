@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from cvledger.console import counted, number
+from cvledger.core.console import counted, number
+from cvledger.core.predictions import Estimate
+from cvledger.inference.verdict import Verdict
 from cvledger.ledger.outcome import NO_TEST_SET
 from cvledger.ledger.pool import LOST
 from cvledger.ledger.standing import Standing
-from cvledger.stats.metrics import Metric
-from cvledger.stats.predictions import Estimate
-from cvledger.stats.verdict import Verdict
+from cvledger.metrics.metric import Metric
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from cvledger.console import number
+from cvledger.core.console import number
 from cvledger.report.axes import Axis, axis_for, short
 from cvledger.report.chart import NEUTRAL, Chart, Series, spaced
 from cvledger.report.summary import shortened

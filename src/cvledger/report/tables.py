@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markupsafe import escape
 
-from cvledger.console import counted, number
+from cvledger.core.console import counted, number
 from cvledger.ledger.records import SearchRecord
 from cvledger.ledger.standing import Standing
 from cvledger.report.ranking import Ranked

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cvledger.console import counted, number
+from cvledger.core.console import counted, number
 from cvledger.ledger.standing import Standing
 from cvledger.report import curves
 from cvledger.report.axes import axis_for

@@ -6,13 +6,13 @@ from math import isfinite
 
 import numpy as np
 
-from cvledger.console import counted, number
-from cvledger.ledger.runs import Entry
+from cvledger.core.console import counted, number
+from cvledger.inference.correction import history
+from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.standing import Standing
 from cvledger.report.chart import CORRECTED, LOOK, NEUTRAL, VALIDATION, Chart, Series, spaced
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
-from cvledger.stats.correction import history
 
 MOST_STEPS = 60
 

@@ -1,0 +1,1 @@
+"""`SearchCV`: `GridSearchCV` on the engine, with no ledger."""

@@ -1,0 +1,30 @@
+"""`cvledger predict`."""
+
+from pathlib import Path
+
+import click
+
+from cvledger.cli.options import FILE
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(dir_okay=False, resolve_path=True, path_type=Path),
+    help="CSV or Parquet.",
+)
+@click.option(
+    "--model",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="The default is the project's.",
+)
+@click.option("--encoding", metavar="NAME", help="The default is the project's data.encoding.")
+@click.option("--sheet", metavar="NAME", help="Of a workbook.")
+def predict(file: Path, output: Path, model: Path | None, **reading: str | None) -> None:
+    """Label the rows of FILE with the winner."""
+    from cvledger.project.predict import predict_file
+
+    predict_file(file, output, model, **reading)

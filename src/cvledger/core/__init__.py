@@ -1,0 +1,1 @@
+"""What every layer shares: predictions, keys, paths, errors and printing."""

@@ -1,0 +1,1 @@
+"""Test rows and folds that do not leak."""

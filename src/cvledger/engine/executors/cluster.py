@@ -1,0 +1,202 @@
+"""The same tasks on a Dask cluster, whose scheduler places them and reruns what a worker loses."""
+
+import pickle
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from itertools import groupby
+from queue import Empty, SimpleQueue
+from typing import Any
+from urllib.parse import urlsplit
+
+import cloudpickle
+
+from cvledger.core.code import own_files
+from cvledger.core.errors import UserError
+from cvledger.engine import traits
+from cvledger.engine.executors.worker import Crash, limited_threads
+from cvledger.engine.fingerprint import Fingerprinter
+from cvledger.engine.job import Job, Outcome, describe
+from cvledger.engine.plan import Task
+from cvledger.engine.runner import Runner
+
+_BATCHES_A_THREAD = 8
+_MAX_BATCH = 100
+_THREADS_TO_COME = 16
+"""What to plan for on a cluster that starts its workers on demand."""
+_CONNECT_SECONDS = 8
+_SECONDS_WITHOUT_WORKERS = 120
+_unpacking = threading.Lock()
+_global_generators = threading.Lock()
+
+
+class Parcel:
+    """A pickled job. A worker fetches it once, opens it once, and keeps a runner a thread."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+        self._job: Job | None = None
+        self._runners: dict[int, Runner] = {}
+        self.needs_generators = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._content,)
+
+    def __sizeof__(self) -> int:
+        return len(self._content)
+
+    def runner(self) -> Runner:
+        with _unpacking:
+            if self._job is None:
+                self._job = pickle.loads(self._content)
+                self.needs_generators = _may_draw(self._job)
+            if threading.get_ident() not in self._runners:
+                self._runners[threading.get_ident()] = Runner(self._job)
+            return self._runners[threading.get_ident()]
+
+
+def _may_draw(job: Job) -> bool:
+    """Whether the job's seed may matter. A worker's threads share what it seeds, so take turns."""
+    steps = {step.key: step for recipe in job.recipes for step in recipe.steps}.values()
+    return job.seed is not None and not all(
+        step.tame
+        and step.seeded
+        and all(isinstance(code, type) for code in traits.functions(step.estimator))
+        for step in steps
+    )
+
+
+def run_batch(parcel: Parcel, batch: list[tuple[int, tuple[int, ...]]]) -> list[list[Outcome]]:
+    runner = parcel.runner()
+    with _global_generators if parcel.needs_generators else nullcontext(), limited_threads(1):
+        return [runner(Task(*task)) for task in batch]
+
+
+def pack(job: Job) -> bytes:
+    """Pickle the job with the user's own modules in it, since workers cannot import those."""
+    used = set(Fingerprinter()(job.judge.code(), job.fit_params).modules)
+    used.update(*(step.modules for recipe in job.recipes for step in recipe.steps))
+    names = set(own_files(used)) & set(sys.modules) - cloudpickle.list_registry_pickle_by_value()
+    with ExitStack() as stack:
+        for name in names:
+            cloudpickle.register_pickle_by_value(sys.modules[name])
+            stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+        return cloudpickle.dumps(job)
+
+
+@contextmanager
+def on_cluster(
+    job: Job, tasks: list[Task], scheduler: Any, skip: Callable[[Task], bool]
+) -> Iterator[Iterator[tuple[Task, list[Outcome] | Crash]]]:
+    """`scheduler` is an address, or a client, which stays open."""
+    with ExitStack() as stack:
+        client = scheduler
+        if isinstance(scheduler, str):
+            client = stack.enter_context(_connect(scheduler))
+        # As a task, not scattered: the scheduler can then give it out again if all workers die.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            parcel = client.submit(Parcel, pack(job), pure=False)
+        stack.callback(_cancel, parcel)
+        yield _explained(_results(client, parcel, tasks, skip))
+
+
+def _cancel(parcel: Any) -> None:
+    """The batches depend on the parcel, so they go with it. A lost scheduler has dropped both."""
+    if parcel.client.status == "running":
+        with suppress(OSError):
+            parcel.cancel()
+
+
+def _explained(results: Iterator[Any]) -> Iterator[Any]:
+    try:
+        yield from results
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(
+            f"The Dask cluster could not run the search ({describe(error)}). Check that the "
+            "scheduler is up, and that its workers have this machine's versions of cvledger and "
+            "the libraries."
+        ) from error
+
+
+def _connect(address: str) -> Any:
+    place = urlsplit(address if "://" in address else f"//{address}").netloc.rpartition("@")[2]
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise UserError(
+            f"compute.scheduler is {place}, which needs Dask. Install cvledger[dask]."
+        ) from error
+    try:
+        # On a busy cluster, Dask's handshake fails an assertion if other news arrives with it.
+        for _ in range(3):
+            with suppress(AssertionError):
+                return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise UserError(
+            f"compute.scheduler is {place}, where no Dask scheduler answers. Start one, give its "
+            "address as tcp://HOST:PORT, or unset it to use this machine."
+        ) from None
+
+
+def _results(
+    client: Any, parcel: Any, tasks: list[Task], skip: Callable[[Task], bool]
+) -> Iterator[tuple[Task, list[Outcome] | Crash]]:
+    threads = sum(client.nthreads().values()) or _THREADS_TO_COME
+    size = min(_MAX_BATCH, -(-len(tasks) // (threads * _BATCHES_A_THREAD)))
+    folds = [list(members) for _, members in groupby(tasks, key=lambda task: task.fold)]
+    batches = [fold[start : start + size] for fold in folds for start in range(0, len(fold), size)]
+    suspects = []
+    for task, result in _run(client, parcel, batches):
+        if result is None:
+            suspects.append(task)
+        else:
+            yield task, result
+    # One at a time, so that a task is not blamed for another that ran in the same process.
+    for suspect in suspects:
+        for task, result in _run(client, parcel, [] if skip(suspect) else [[suspect]]):
+            yield task, result or Crash("Its worker process died each time that Dask ran it")
+
+
+def _run(
+    client: Any, parcel: Any, batches: list[list[Task]]
+) -> Iterator[tuple[Task, list[Outcome] | None]]:
+    """Yield each task with its outcomes, or with None if its batch kept killing workers."""
+    from distributed import KilledWorker
+
+    finished: SimpleQueue[Any] = SimpleQueue()
+    pending = {}
+    for batch in batches:
+        plain = [(task.fold, task.candidates) for task in batch]
+        # Fold by fold, so that a worker seldom comes back to one to fit its first steps again.
+        future = client.submit(run_batch, parcel, plain, pure=False, priority=-batch[0].fold)
+        future.add_done_callback(finished.put)
+        pending[future.key] = batch, future
+    while pending:
+        batch, future = pending.pop(_next(client, finished).key)
+        try:
+            results = future.result()
+        except KilledWorker:
+            results = [None] * len(batch)
+        future.release()
+        yield from zip(batch, results, strict=True)
+
+
+def _next(client: Any, finished: SimpleQueue[Any]) -> Any:
+    """Wait for as long as the cluster has workers, and a while for new ones."""
+    staffed_at = time.monotonic()
+    while time.monotonic() - staffed_at < _SECONDS_WITHOUT_WORKERS:
+        with suppress(Empty):
+            return finished.get(timeout=2)
+        if client.nthreads():
+            staffed_at = time.monotonic()
+    raise UserError(
+        f"The Dask cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} seconds. "
+        "Start some and run again, or unset compute.scheduler."
+    )

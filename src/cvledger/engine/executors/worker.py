@@ -1,0 +1,100 @@
+"""The inside of a local worker process."""
+
+import ctypes
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from joblib import parallel_config
+from threadpoolctl import ThreadpoolController
+
+from cvledger.engine.watch import seed_globally
+
+_REPORT_AFTER = 0.1
+"""Seconds of work after which a worker reports, and hands back the tasks that it has not begun."""
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+@dataclass(frozen=True)
+class Crash:
+    """Stands for the result of a task that took its process down, or that raised."""
+
+    cause: str
+
+
+@lru_cache(maxsize=1)
+def _controller(_modules_loaded: int) -> ThreadpoolController:
+    """Finding the libraries takes 10 ms, so it is repeated only after an import."""
+    return ThreadpoolController()
+
+
+def limit_libraries(threads: int, apis: Sequence[str] = ("blas", "openmp")) -> Any:
+    """Limit BLAS and OpenMP at once, and return a context that undoes it.
+
+    A library within this limit is left alone: after a fork, OpenBLAS answers any request by
+    starting its threads, which spin for longer than a small search takes.
+    """
+    libraries = _controller(len(sys.modules)).select(user_api=list(apis))
+    others = [one.filepath for one in libraries.lib_controllers if one.num_threads > threads]
+    return libraries.select(filepath=others).limit(limits=threads)
+
+
+@contextmanager
+def limited_threads(threads: int) -> Iterator[None]:
+    """Keep BLAS, OpenMP and nested joblib calls to this worker's share of the cores."""
+    backend = "sequential" if threads == 1 else "threading"
+    with limit_libraries(threads), parallel_config(backend=backend):
+        yield
+
+
+def main(connection: Any, work: Any, threads: int, parent: int) -> None:
+    """Serve batches of tasks until killed. `work` is (function, tasks), or a pickle of that."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform == "linux":
+        # Unlike the loop below, this works while compiled code holds the interpreter's lock.
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    gc.freeze()  # A collection would write to, and so copy, every page inherited from the parent.
+    os.environ["LOKY_MAX_CPU_COUNT"] = os.environ["OMP_NUM_THREADS"] = str(threads)
+    seed_globally(None)
+    function, tasks = pickle.loads(work) if isinstance(work, bytes) else work
+    limit_libraries(threads)  # OpenBLAS may heed only this thread.
+    # GNU OpenMP hangs after a fork if the forking thread had used it. A new thread starts afresh.
+    serving = threading.Thread(
+        target=_serve, args=(connection, function, tasks, threads), daemon=True
+    )
+    serving.start()
+    while serving.is_alive() and os.getppid() == parent:
+        serving.join(0.5)
+    os._exit(1)
+
+
+def _serve(
+    connection: Any, function: Callable[[Any], Any], tasks: Sequence[Any], threads: int
+) -> None:
+    with limited_threads(threads):
+        while True:
+            try:
+                batch = connection.recv()
+            except (EOFError, OSError):
+                return
+            start = time.perf_counter()
+            results = []
+            for index in batch:
+                try:
+                    results.append(function(tasks[index]))
+                except BaseException as error:
+                    results.append(Crash(f"{type(error).__name__}: {error}"))
+                if time.perf_counter() - start > _REPORT_AFTER:
+                    break
+            sys.stdout.flush()
+            connection.send(results)

@@ -1,0 +1,71 @@
+"""What a worker is given, and what it sends back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from sklearn import get_config
+
+from cvledger.core.predictions import Output
+from cvledger.engine.plan import Recipe
+from cvledger.engine.responses import Responses
+
+Splits = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass
+class Outcome:
+    """One candidate on one fold. `fit_time` is about what it would take with nothing shared."""
+
+    outputs: dict[Output, np.ndarray] = field(default_factory=dict)
+    train_outputs: dict[Output, np.ndarray] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
+    train_scores: dict[str, float] = field(default_factory=dict)
+    warnings: dict[str, int] = field(default_factory=dict)
+    fit_time: float = 0.0
+    score_time: float = 0.0
+    error: str | None = None
+    """Why the fit failed."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Why an output or a score is missing, by its name."""
+    crashed: bool = False
+    repeatable: bool = True
+    reused: bool = False
+
+
+class Judge(Protocol):
+    """Turns a fitted model into outputs and scores."""
+
+    @property
+    def train_scores(self) -> bool: ...
+
+    def __call__(self, validation: Responses, train: Responses | None) -> Outcome: ...
+
+    def code(self) -> Any:
+        """Return what may hold the user's own functions."""
+
+    def identity(self) -> Any:
+        """Return what, beside data and candidate, a stored outcome depends on."""
+
+    def complete(self, stored: Outcome, train_rows: np.ndarray) -> bool:
+        """Fill in what a stored outcome lacks. Return whether that spares the fit."""
+
+
+@dataclass(frozen=True)
+class Job:
+    recipes: Sequence[Recipe]
+    X: Any
+    y: Any
+    splits: Splits
+    judge: Judge
+    weight: np.ndarray | None = None
+    """Reaches the last step of each candidate."""
+    fit_params: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    """Seeds the global generators before each step, for code that takes no `random_state`."""
+    config: dict[str, Any] = field(default_factory=get_config)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip()

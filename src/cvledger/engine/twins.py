@@ -1,0 +1,30 @@
+"""Different first steps may give one table, as two values of `max_df` give one vocabulary."""
+
+from cvledger.engine.job import Outcome
+from cvledger.engine.prefix import LARGE, Stage, cells
+
+_MAX_TABLES = 50
+Known = dict[tuple[str, ...], list[Outcome]]
+
+
+class Twins:
+    """A fold's latest tables, each with the outcomes of the last steps fitted on it."""
+
+    def __init__(self) -> None:
+        self._seen: list[tuple[Stage, Known]] = []
+        self._cells = 0
+
+    def known_on(self, stage: Stage) -> Known:
+        """Return the outcomes by last steps' keys, for the caller to add to."""
+        size = cells(stage.fit)
+        if size > LARGE:
+            return {}
+        for other, known in reversed(self._seen):
+            # The size spares most tables the reading that a digest takes.
+            if other is stage or (cells(other.fit) == size and other.digest == stage.digest):
+                return known
+        self._seen.append((stage, {}))
+        self._cells += size
+        while self._cells > LARGE or len(self._seen) > _MAX_TABLES:
+            self._cells -= cells(self._seen.pop(0)[0].fit)
+        return self._seen[-1][1]

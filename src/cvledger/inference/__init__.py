@@ -1,0 +1,1 @@
+"""The correction, intervals, comparisons and the verdict: arrays in, numbers out."""

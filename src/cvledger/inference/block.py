@@ -1,0 +1,138 @@
+"""Tries that share their folds, cut down to the rows on which they are judged."""
+
+from collections.abc import Iterator
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+
+from cvledger.core.predictions import OutOfFold, Rows
+from cvledger.metrics.kernels import UnscorableError
+from cvledger.metrics.metric import Metric, batches
+from cvledger.metrics.threshold import Rule
+
+LARGE_FOLD = 50
+LARGE_CLASS = 10
+"""A fold is large with this many rows, and this many of each class."""
+
+APART = 3
+
+
+class Block:
+    """The slots of `tries` that fall on `wanted` rows, sorted by fold.
+
+    `parts` are the slices over which scores are averaged: the folds, or all slots at once where
+    the metric is a mean over rows or the folds are too small for it.
+    """
+
+    def __init__(
+        self, metric: Metric, rows: Rows, tries: OutOfFold, wanted: np.ndarray, rule: Rule | None
+    ) -> None:
+        self.metric, self.rule, self._values = metric, rule, tries.values
+        kept = wanted[tries.row]
+        if rows.weight is not None:
+            kept &= rows.weight[tries.row] > 0
+        slots = np.flatnonzero(kept)
+        self._slots = slots[np.argsort(tries.fold[slots], kind="stable")]
+        self.row = tries.row[self._slots]
+        self.y = rows.y[self.row]
+        self.weight = None if rows.weight is None else rows.weight[self.row].astype(float)
+        self.mass = np.ones(len(self.y)) if self.weight is None else self.weight
+        _, starts, sizes = np.unique(tries.fold[self._slots], return_index=True, return_counts=True)
+        self.n_folds = len(starts)
+        folds = [slice(start, start + size) for start, size in zip(starts, sizes, strict=True)]
+        pooled = metric.needs_pooling([self.y[fold] for fold in folds])
+        self.parts = [slice(0, len(self.y))] if pooled else folds
+        self._balance: np.ndarray | None = None
+        if metric.basis == "rows" and not pooled and metric.vectorised and folds:
+            self._balance = self.mass / np.repeat(np.add.reduceat(self.mass, starts), sizes)
+            self.parts = [slice(0, len(self.y))]
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def with_metric(self, metric: Metric) -> "Block":
+        """The same slots and parts, for `score_on` with another metric."""
+        other = copy(self)
+        other.metric = metric
+        return other
+
+    @property
+    def share(self) -> np.ndarray:
+        """Each slot's weight in the score; for a mean over rows, the folds count equally."""
+        return self.mass if self._balance is None else self._balance
+
+    @cached_property
+    def has_large_parts(self) -> bool:
+        return len(self.parts) == 1 or all(
+            len(y) >= LARGE_FOLD
+            and (not self.metric.n_classes or np.bincount(y, minlength=2).min() >= LARGE_CLASS)
+            for y in (self.y[part] for part in self.parts)
+        )
+
+    def values(self, tries: slice) -> np.ndarray:
+        return self._values[tries].take(self._slots, axis=1)
+
+    def batches(self, cells_each: int = 0) -> Iterator[slice]:
+        return batches(len(self), max(cells_each, self._values[:1].size // len(self.parts)))
+
+    def outputs(self, tries: slice) -> np.ndarray:
+        """What the metric reads: under a rule, each try's labels at its own threshold."""
+        values = self.values(tries)
+        if self.rule is None:
+            return values
+        labels = np.full(values.shape, np.nan, dtype=np.float32)
+        for index in np.flatnonzero(np.isfinite(values).all(axis=1)):
+            labels[index] = values[index] >= self.rule.choose(self.y, values[index], self.weight)
+        return labels
+
+    def score(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the cross-validation score of each try in `outputs`."""
+        if self._balance is not None:
+            return self.metric.many(self.y, outputs, self._balance)
+        return np.mean([self.score_on(part, outputs) for part in self.parts], axis=0)
+
+    def score_on(self, slots: slice | np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Score some of the slots, pooled. NaN where a scorer finds them unfit."""
+        weight = None if self.weight is None else self.weight[slots]
+        try:
+            return self.metric.many(self.y[slots], outputs[:, slots], weight)
+        except UnscorableError:
+            return np.full(len(outputs), np.nan)
+
+    @property
+    def has_biased_parts(self) -> bool:
+        """Whether the folds are so small that the pooled predictions give the truer score.
+
+        ROC AUC is unbiased in a fold of any size. A scorer that is not vectorised may mean
+        something else on more rows, as a largest error or a precision of the top ten does.
+        """
+        unbiased = self.has_large_parts or self.metric.name.startswith("roc_auc")
+        return self.metric.vectorised and not unbiased
+
+    def aligned(self, outputs: np.ndarray) -> np.ndarray:
+        """Prepare outputs for pooling, where the rankings of two fits may be on different scales.
+
+        A try's folds are standardised if their means differ by more than chance (a variance ratio
+        above `APART`) and that difference lowers the pooled score.
+        """
+        if self.metric.needs != "score":
+            return outputs
+        standard, within = np.empty(outputs.shape), np.zeros(outputs[:, 0].shape)
+        for part in self.parts:
+            centred = outputs[:, part] - outputs[:, part].mean(axis=1, keepdims=True, dtype=float)
+            spread = centred.std(axis=1, keepdims=True)
+            standard[:, part] = centred / np.where(spread > 0, spread, np.inf)
+            within += np.square(centred).sum(axis=1)
+        slots, folds = len(self.y), len(self.parts)
+        between = slots * outputs.var(axis=1, dtype=float) - within
+        apart = between * (slots - folds) > APART * within * (folds - 1)
+        helps = self.score_on(slice(None), standard) > self.score_on(slice(None), outputs)
+        keep = ~(apart.reshape(len(outputs), -1).any(axis=1) & helps)
+        standard[keep] = outputs[keep]
+        return standard
+
+    def scores(self) -> np.ndarray:
+        if not (len(self) and len(self.y)):
+            return np.full(len(self), np.nan)
+        return np.concatenate([self.score(self.outputs(batch)) for batch in self.batches()])

@@ -1,0 +1,157 @@
+"""The winner's score with the luck of selection taken out.
+
+This is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis 2018),
+extended to a winner that ranks k-th in the pool: each draw takes the k-th best try on the rows
+drawn, and scores it on the rows left out. docs/statistics.md has the method and its limits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import Estimate, OutOfFold, Rows
+from cvledger.inference.intervals import error_below, interval
+from cvledger.inference.replay import Replay, blocks_on
+from cvledger.inference.units import defined_mean, deviation
+from cvledger.metrics.metric import Metric
+from cvledger.metrics.threshold import Rule
+
+TIE = 1e-11
+"""Scores this close, relative to their size, are equal but for rounding."""
+
+
+@dataclass(frozen=True)
+class Picked:
+    """In each draw, the left-out score of the try picked: the `mean` and `variance` over ties.
+
+    These are free of the bias of small folds, and `pooled` is their level. `by_fold` is the level
+    with that bias, as the search's own scores have it. `value` is the corrected score.
+    """
+
+    mean: np.ndarray
+    variance: np.ndarray
+    by_fold: float
+    pooled: float
+    value: float
+
+
+def _slack(score: np.ndarray) -> np.ndarray:
+    return TIE * np.abs(score)
+
+
+def pick(replay: Replay, number: int, among: np.ndarray | slice = slice(None)) -> Picked:
+    """Repeat in each draw the selection that gave try `number` its rank `among` the tries.
+
+    The level is that try's own score, less what it gains on the tries picked, on the same left-out
+    rows. So it is exact where there is nothing to choose from, and few draws suffice.
+    """
+    score = replay.scores[number]
+    if np.isnan(score):
+        raise UserError(
+            f"The {replay.metric.title} of the winner is undefined on its validation rows. "
+            "Use more validation rows, or another metric."
+        )
+    inside, outside = replay.inside[among], replay.outside[among]
+    rank = int((replay.scores[among] > score + _slack(score)).sum())
+    mark = -np.partition(-inside, rank, axis=0)[rank] if rank else np.fmax.reduce(inside, axis=0)
+    tries, draw = np.nonzero(np.abs(inside - mark) <= _slack(mark))
+    biases = replay.small_fold_bias[among][tries]
+    left_out = outside[tries, draw] - biases
+    with np.errstate(invalid="ignore"):
+        ties = np.bincount(draw, minlength=len(mark))
+        mean = np.bincount(draw, left_out, len(mark)) / ties
+        variance = np.bincount(draw, np.square(left_out - mean[draw]), len(mark)) / ties
+        bias = np.bincount(draw, biases, len(mark)) / ties
+    luck = defined_mean(replay.own(number)[1] - mean - bias)
+    level = score if abs(luck) <= _slack(score) else score - luck
+    by_fold, pooled = np.clip([level, level - defined_mean(bias)], *replay.metric.bounds).tolist()
+    alone = np.isfinite(replay.scores[among]).sum() == 1
+    return Picked(mean, variance, by_fold, pooled, min(float(score), by_fold if alone else pooled))
+
+
+def estimate(replay: Replay, number: int) -> Estimate:
+    """Return the corrected score of one try of a replay.
+
+    As in the published method, the interval has the spread of the left-out scores. For a mean
+    that is 1.3 standard errors, since only 37% of the rows are left out. The surplus covers what
+    no resampling of predictions can show: each row also trains the other folds' fits (Bates,
+    Hastie and Tibshirani 2023). The standard error, which the verdict uses, has no such surplus.
+    """
+    picked = pick(replay, number)
+    spread = deviation(picked.mean, picked.variance)
+    error = spread / _left_out_spread(replay, number)
+    evidence = replay.evidence(number, error)
+    levels = np.clip([picked.value, picked.by_fold, picked.pooled], *evidence.bounds)
+    low = interval(float(levels.min()), spread, evidence).low
+    high = interval(float(levels.max()), spread, evidence).high
+    return Estimate(picked.value, low, high, error_below(picked.value, error, evidence))
+
+
+def _left_out_spread(replay: Replay, number: int) -> float:
+    """How many standard errors a try's left-out score varies by: more where a class is small."""
+    of_a_mean, error = replay.draws.spread(replay.draws.outside), replay.error(number)
+    if error <= _slack(replay.scores[number]):
+        return of_a_mean
+    return max(of_a_mean, deviation(replay.own(number)[1]) / error)
+
+
+def correct(
+    metric: Metric,
+    rows: Rows,
+    pool: Sequence[OutOfFold],
+    winner: tuple[int, int],
+    *,
+    rule: Rule | None = None,
+    seed: int = 0,
+) -> Estimate:
+    """Return the corrected score of `winner`, a (block, try), on its block's validation rows.
+
+    With `rule`, the values are scores of two classes, and the choice of threshold is corrected too.
+    The result is never above the winner's own score.
+    """
+    replay = Replay(metric, rows, pool, on=winner[0], rule=rule, seed=seed)
+    return estimate(replay, replay.number(winner))
+
+
+def standard_error(metric: Metric, rows: Rows, one_try: OutOfFold) -> float:
+    """Return the standard error of a try's score, under any folds, for `select_one_std_err`."""
+    return Replay(metric, rows, [one_try], on=0).error(0)
+
+
+def pool_scores(
+    metric: Metric, rows: Rows, pool: Sequence[OutOfFold], *, on: int, rule: Rule | None = None
+) -> list[np.ndarray]:
+    """Return, block by block, each try's cross-validation score on the rows of block `on`."""
+    return [block.scores() for block in blocks_on(metric, rows, pool, pool[on].row, rule)]
+
+
+def leaders(replay: Replay, top: int) -> list[tuple[tuple[int, int], float, Estimate]]:
+    """Return the place, score and corrected score of the `top` tries of a replay, best first."""
+    order = np.argsort(-replay.scores, kind="stable")[:top]
+    return [
+        (replay.place(number), float(replay.scores[number]), estimate(replay, number))
+        for number in order
+        if np.isfinite(replay.scores[number])
+    ]
+
+
+def history(replay: Replay, ends: Sequence[int] = ()) -> list[tuple[int, float, float]]:
+    """Return the tries so far, the best score and its correction at `ends`, or block by block."""
+    points = []
+    rivals = np.array([], dtype=int)
+    for start, end in pairwise([0, *(ends or replay.starts[1:])]):
+        rivals = np.append(rivals, start + np.flatnonzero(np.isfinite(replay.scores[start:end])))
+        if not len(rivals):
+            points.append((int(end), np.nan, np.nan))
+            continue
+        best = rivals[replay.scores[rivals].argmax()]
+        score = float(replay.scores[best])
+        points.append((int(end), score, pick(replay, best, rivals).value))
+        # A try that leads in no draw now never will.
+        mark = np.fmax.reduce(replay.inside[rivals], axis=0)
+        leads = (replay.inside[rivals] >= mark - _slack(mark)).any(axis=1)
+        rivals = rivals[leads | (rivals == best)]
+    return points

@@ -1,0 +1,187 @@
+"""A pool of tries under one set of bootstrap draws. All estimates are read from this."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from math import inf, isfinite
+
+import numpy as np
+
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import OutOfFold, Rows
+from cvledger.inference import units
+from cvledger.inference.block import Block
+from cvledger.inference.cuts import merit_of, rescore_cuts
+from cvledger.inference.intervals import Evidence
+from cvledger.inference.rescoring import Rescored, rescore
+from cvledger.metrics.kernels import Counted, Smooth
+from cvledger.metrics.metric import Metric
+from cvledger.metrics.threshold import Rule
+
+MOST_BUNDLES = 1000
+MOST_DRAWS, FEWEST_DRAWS = 1000, 250
+CALLS = 2000
+"""Calls of a scorer that is not vectorised: shared among the tries, from 10 to 30 each."""
+
+
+def blocks_on(
+    metric: Metric, rows: Rows, pool: Sequence[OutOfFold], index: np.ndarray, rule: Rule | None
+) -> list[Block]:
+    """Cut every block down to the rows in `index`. A rule matters to metrics on labels alone."""
+    wanted = np.zeros(len(rows.y), dtype=bool)
+    wanted[index] = True
+    rule = rule if metric.needs == "label" else None
+    return [Block(metric, rows, tries, wanted, rule) for tries in pool]
+
+
+class Replay:
+    """Scores on the rows in `index`: `scores` (tries,), `inside` and `outside` (tries, draws).
+
+    Tries are numbered through all blocks. The draws depend on block `on` and the seed alone. A
+    score that is undefined, for a failed try or in a draw that lacks a class, is NaN.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        rows: Rows,
+        pool: Sequence[OutOfFold],
+        *,
+        on: int,
+        rule: Rule | None = None,
+        seed: int = 0,
+        index: np.ndarray | None = None,
+    ) -> None:
+        self.metric, self._rows = metric, rows
+        self.blocks = blocks_on(metric, rows, pool, pool[on].row if index is None else index, rule)
+        self.starts = np.cumsum([0, *map(len, self.blocks)])
+        self._home = self.blocks[on]
+        self._index = np.unique(self._home.row)
+        if not len(self._index):
+            raise UserError("data.weight is 0 on every row to be scored. Give some a weight.")
+        tries = int(self.starts[-1])
+        with np.errstate(all="ignore"):
+            self._unit = self._units()
+            self.draws = units.draw(
+                self._unit,
+                self._index,
+                len(rows.y),
+                bundles=MOST_BUNDLES if metric.vectorised else min(30, max(10, CALLS // tries)),
+                draws=min(MOST_DRAWS, max(FEWEST_DRAWS, 500_000 // tries)),
+                seed=seed,
+            )
+            self.scores, self.small_fold_bias = np.full(tries, np.nan), np.zeros(tries)
+            self.inside, self.outside = np.full((2, tries, self.draws.inside.shape[1]), np.nan)
+            for start, part in self._rescored():
+                place = slice(start, start + len(part.scores))
+                self.scores[place], self.small_fold_bias[place] = part.scores, part.bias
+                self.inside[place], self.outside[place] = part.inside, part.outside
+        failed = ~np.isfinite(self.scores)
+        self.scores[failed] = self.inside[failed] = self.outside[failed] = np.nan
+
+    def number(self, place: tuple[int, int]) -> int:
+        return int(self.starts[place[0]] + place[1])
+
+    def place(self, number: int) -> tuple[int, int]:
+        block = int(np.searchsorted(self.starts, number, side="right")) - 1
+        return block, int(number - self.starts[block])
+
+    def own(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """A try's scores inside and outside the draws, at the threshold chosen on all rows."""
+        if not (self._home.rule and self._home.rule.metric):
+            return self.inside[number], self.outside[number]
+        block, index = self.place(number)
+        with np.errstate(all="ignore"):
+            fixed = rescore(self.blocks[block], slice(index, index + 1), self.draws)
+        return fixed.inside[0], fixed.outside[0]
+
+    def error(self, number: int) -> float:
+        """The standard error of a try's score, had it been the only one."""
+        return units.deviation(self.own(number)[0]) / self.draws.spread(self.draws.inside)
+
+    def influences(self, number: int) -> np.ndarray | None:
+        """How far each independent unit moves a try's score, for metrics that can tell."""
+        block, output = self._outputs(number)
+        if not isinstance(self.metric.kernel, Smooth):
+            return None
+        influence = self.metric.kernel.formula(block.y, output, block.mass / block.mass.sum())[1]
+        return np.bincount(self._unit[np.searchsorted(self._index, block.row)], influence[0])
+
+    def _rescored(self) -> Iterator[tuple[int, Rescored]]:
+        home, merits = self._home, None
+        if home.rule and home.rule.metric and len(np.unique(home.y)) == 2:
+            judge = merit_of(self.metric, home)
+            same = home.rule.metric == self.metric
+            merits = judge, judge if same else merit_of(home.rule.metric, home)
+        counted = isinstance(self.metric.kernel, Counted)
+        cells = max(self.draws.inside.shape) * (self.metric.n_classes if counted else 1)
+        for start, block in zip(self.starts, self.blocks, strict=False):
+            for batch in block.batches(cells) if len(block.y) else ():
+                if merits and block.y.any():
+                    yield start + batch.start, rescore_cuts(block, batch, self.draws, *merits)
+                else:
+                    yield start + batch.start, rescore(block, batch, self.draws)
+
+    def _units(self) -> np.ndarray:
+        place = units.moments(self._rows, self._index)
+        if place is None:
+            return units.given_units(self._rows, self._index)
+        home = self._home
+        best = int(np.nan_to_num(home.scores(), nan=-inf).argmax())
+        losses = _losses(self.metric, home.y, home.outputs(slice(best, best + 1))[0])
+        at = np.searchsorted(self._index, home.row)
+        return units.time_blocks(place, np.bincount(at, losses * home.mass) / np.bincount(at))
+
+    @cached_property
+    def _counts(self) -> tuple[float, float]:
+        """The effective number of rows that a score rests on, and its degrees of freedom."""
+        rows, index = self._rows, self._index
+        weight = np.ones(len(index)) if rows.weight is None else rows.weight[index]
+        unit = units.given_units(rows, index)
+        support = units.effective_count(unit, weight)
+        if self.metric.basis in ("classes", "positives"):
+            y = rows.y[index]
+            each = [units.effective_count(unit, weight * (y == code)) for code in np.unique(y)]
+            balanced = len(each) ** 2 / sum(1 / count for count in each)
+            if self.metric.needs != "label":
+                balanced /= 2  # A ranking is judged on pairs of rows.
+            support = min(support, each[-1] if self.metric.basis == "positives" else balanced)
+        independent = min(units.effective_count(self._unit, weight), self.draws.size)
+        return max(support, 1), max(independent - 1, 1)
+
+    @property
+    def freedom(self) -> float:
+        return self._counts[1]
+
+    def evidence(self, number: int, error: float) -> Evidence:
+        """Return what the score of a try, with this standard error, rests on."""
+        worst, best = self.metric.bounds
+        score, drop = self.scores[number], 0.0
+        if not (isfinite(worst) and isfinite(best)):
+            block, output = self._outputs(number)
+            if not isfinite(best):
+                perfect = block.score(_perfect(block.y, output))[0]
+                best = perfect if perfect >= np.nanmax(self.scores) - 1e-12 else inf
+            if self.metric.n_classes or error <= 1e-12 * abs(score):
+                guesses = np.random.default_rng(0).permutation(output, axis=1)
+                drop = abs(np.nan_to_num(score - block.score(guesses)[0], posinf=0, neginf=0))
+        return Evidence((float(worst), float(max(best, score))), *self._counts, float(drop))
+
+    def _outputs(self, number: int) -> tuple[Block, np.ndarray]:
+        block, index = self.place(number)
+        return self.blocks[block], self.blocks[block].outputs(slice(index, index + 1))
+
+
+def _perfect(y: np.ndarray, like: np.ndarray) -> np.ndarray:
+    """The output of a try that knows the labels."""
+    return y[None] if like.ndim == 2 else np.eye(like.shape[2])[y][None]
+
+
+def _losses(metric: Metric, y: np.ndarray, output: np.ndarray) -> np.ndarray:
+    """A plain loss for each slot, which shows how long good and bad spells last."""
+    if not metric.n_classes:
+        return np.abs(y - output)
+    if output.ndim == 2:
+        return output.argmax(axis=1) != y
+    if metric.needs == "label":
+        return output != y
+    return np.abs(y - np.searchsorted(np.sort(output), output) / len(y))

@@ -1,0 +1,37 @@
+"""What the scores say together."""
+
+from dataclasses import dataclass
+from math import hypot, isnan
+from statistics import NormalDist
+
+from cvledger.core.predictions import Estimate
+
+ONE_SIDED = NormalDist().inv_cdf(0.95)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The verdict's name, and the three parts that add up to `cv_best - test`.
+
+    The parts are None without a test score. `noise` and `unexplained` are negative where the test
+    score is above the corrected one.
+    """
+
+    name: str
+    selection: float | None
+    noise: float | None
+    unexplained: float | None
+
+
+def judge(
+    *, cv_best: float, corrected: Estimate, baseline: float | None, test: Estimate | None
+) -> Verdict:
+    """Return the first that applies of no_signal, test_withheld, unexplained_gap, consistent."""
+    no_signal = baseline is not None and corrected.low <= baseline
+    if test is None or isnan(test.value):
+        return Verdict("no_signal" if no_signal else "test_withheld", None, None, None)
+    rest = corrected.value - test.value
+    allowed = ONE_SIDED * hypot(corrected.error, test.error)
+    noise = min(max(rest, -allowed), allowed)
+    name = "no_signal" if no_signal else "unexplained_gap" if rest > allowed else "consistent"
+    return Verdict(name, cv_best - corrected.value, noise, rest - noise)

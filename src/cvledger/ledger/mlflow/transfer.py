@@ -1,0 +1,26 @@
+"""Bringing one ledger's history into another."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from cvledger.ledger.mlflow.runs import Run
+from cvledger.ledger.mlflow.store import Store
+from cvledger.ledger.mlflow.writing import enter
+
+
+def import_history(source: Store, target: Store, experiment: str) -> Counter[str]:
+    """Copy the searches and looks that the target lacks. Return how many of each kind."""
+    copied: Counter[str] = Counter()
+    for kind in ("search", "look"):
+        whole = {entry.key for entry in target.stored(kind) if not entry.running}
+        for entry in source.stored(kind):
+            if entry.key in whole:
+                continue
+            with tempfile.TemporaryDirectory() as scratch:
+                repository = source.artifacts(entry)
+                for found in repository.list_artifacts():
+                    repository.download_artifacts(found.path, scratch)
+                run = Run(entry.time, entry.tags, entry.params, entry.metrics, {"": Path(scratch)})
+                copied[kind] += enter(target, run, experiment)[1]
+    return copied

@@ -1,0 +1,1 @@
+"""Scorers as functions of stored predictions, and decision thresholds."""

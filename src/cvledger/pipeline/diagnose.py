@@ -1,0 +1,50 @@
+"""Optional studies of the winner. Never reads a test label, and never opens the ledger."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cvledger.config.schema import Config
+from cvledger.config.sections import Sections
+from cvledger.core import layout
+from cvledger.core.console import say
+from cvledger.core.errors import UserError
+from cvledger.core.files import read_json, write_json
+
+if TYPE_CHECKING:
+    from cvledger.studies.subject import Subject
+
+
+def run() -> None:
+    config = Sections(layout.SETTINGS).config
+    found = []
+    if config.diagnose.level != "none":
+        from cvledger.studies.catalog import STUDIES
+
+        subject = _subject(config)
+        for study in STUDIES[config.diagnose.level]:
+            found.append(study.run(subject))
+            say(f"{study.title}: {found[-1]['conclusion']}")
+    write_json(layout.STUDIES, found)
+
+
+def _subject(config: Config) -> Subject:
+    import numpy as np
+
+    from cvledger.data.table import read_table
+    from cvledger.ledger.records import Files
+    from cvledger.model.tuning import Tuning
+    from cvledger.studies.subject import Subject
+
+    record, tuning = Files(layout.SEARCH).search, Tuning.of(config, read_table(layout.TRAIN))
+    searched = record.metric, [candidate.params for candidate in record.candidates]
+    if searched != (tuning.metric.name, tuning.plan.values):
+        raise UserError("The settings have changed since the search. Run `dvc repro`.")
+    return Subject(
+        tuning,
+        record.winner,
+        np.array([candidate.scores[record.metric] for candidate in record.candidates], float),
+        [candidate.name for candidate in record.candidates],
+        read_table(layout.TEST, labels=False),
+        read_json(layout.SPLIT)["method"],
+    )

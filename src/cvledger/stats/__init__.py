@@ -1,1 +1,0 @@
-"""Metrics, the correction, intervals and selection rules: arrays in, numbers out."""

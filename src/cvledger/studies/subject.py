@@ -1,0 +1,169 @@
+"""The search under study, and the ways in which studies fit its candidates again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from cvledger.config.schema import ComputeConfig
+from cvledger.core.console import number
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import OutOfFold, Output, apply_threshold
+from cvledger.data.splitting.folds import Folds, Pair
+from cvledger.data.table import Table
+from cvledger.engine.candidates import Candidate
+from cvledger.engine.engine import SearchResult, run_search
+from cvledger.engine.executors.local import count_workers
+from cvledger.inference.correction import pool_scores
+from cvledger.metrics.metric import Metric, get_metric
+from cvledger.metrics.threshold import Rule
+from cvledger.model.rows import rows_of
+from cvledger.model.tuning import Tuned, Tuning
+from cvledger.studies.samples import k_folds
+from cvledger.studies.study import Skipped, sentence
+
+MOST_CANDIDATES = 40
+_UNFIT = "Nothing could be scored on the smaller sets of rows that this study needs"
+
+
+def to_cut(outputs: dict[Output, np.ndarray]) -> np.ndarray:
+    """Return what a decision threshold is compared with."""
+    return outputs.get("proba", outputs.get("score", outputs["label"]))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`scores` and `names` have one item for each candidate; a failed one scores NaN.
+
+    `test` holds no labels, and `method` says how it was split off.
+    """
+
+    tuning: Tuning
+    winner: int
+    scores: np.ndarray
+    names: list[str]
+    test: Table
+    method: str
+    shared: dict[Any, Any] = field(default_factory=dict)  # work that two studies need
+
+    @property
+    def train(self) -> Table:
+        return self.tuning.train
+
+    @property
+    def metric(self) -> Metric:
+        return self.tuning.metric
+
+    @property
+    def rule(self) -> Rule | None:
+        """How thresholds are chosen, if the metric depends on them."""
+        return self.tuning.rule if self.metric.needs == "label" else None
+
+    @property
+    def seed(self) -> int:
+        return self.tuning.config.diagnose.seed
+
+    @property
+    def scored(self) -> list[int]:
+        return np.flatnonzero(np.isfinite(self.scores)).tolist()
+
+    def some_candidates(self) -> list[int]:
+        """Return as many candidates as can be afforded, drawn without regard to their scores."""
+        drawn = np.random.default_rng(self.seed).permutation(self.scored)[:MOST_CANDIDATES]
+        return sorted(drawn.tolist())
+
+    def folds(self, table: Table, k: int, repeat: int = 0) -> Folds:
+        """Return fresh folds, which are not the search's own even if the seeds are equal."""
+        seed = int(np.random.default_rng([self.seed, repeat]).integers(2**32))
+        return k_folds(table, k, seed=seed, gap=self.tuning.config.cv.gap)
+
+    def search(self, numbers: Sequence[int], table: Table, folds: Folds) -> Tuned:
+        """Run the project's search, with its rule of selection, on these candidates and rows."""
+        whole = self.tuning.plan
+        parts = ("candidates", "keys", "values")
+        chosen: dict[str, Any] = {p: [getattr(whole, p)[n] for n in numbers] for p in parts}
+        plan, metrics = replace(whole, **chosen), [self.metric]
+        tuning = replace(
+            self.tuning, train=table, plan=plan, folds=folds, metrics=metrics, rule=self.rule
+        )
+        try:
+            return tuning.run(self._compute(len(numbers) * len(folds.splits)), train_scores=False)
+        except UserError as error:
+            raise Skipped(sentence(_UNFIT, str(error).split("\n  ", 1)[-1])) from None
+
+    def fit(
+        self,
+        candidates: Sequence[Candidate],
+        table: Table,
+        splits: Sequence[Pair],
+    ) -> SearchResult:
+        """Fit for the predictions alone. At least one of the candidates succeeds."""
+        n_classes = table.schema.n_classes
+        always_defined = "accuracy" if n_classes else "neg_mean_absolute_error"
+        compute = self._compute(len(candidates) * len(splits))
+        result = run_search(
+            candidates,
+            table.X,
+            table.y,
+            splits,
+            [get_metric(always_defined, n_classes=n_classes)],
+            n_classes=n_classes,
+            weight=table.weight,
+            train_scores=False,
+            n_jobs=compute.n_jobs,
+            scheduler=compute.scheduler,
+        )
+        if all(result.errors):
+            raise Skipped(sentence(_UNFIT, str(result.errors[0])))
+        return result
+
+    def _compute(self, fits: int) -> ComputeConfig:
+        """Spare workers would become threads, which cost fits this small more than they save."""
+        compute = self.tuning.config.compute
+        return compute.model_copy(update={"n_jobs": min(count_workers(compute.n_jobs), fits)})
+
+    def fit_for_two(
+        self,
+        numbers: Sequence[int],
+        table: Table,
+        splits: Sequence[Pair],
+        others: Sequence[np.ndarray],
+    ) -> tuple[OutOfFold, OutOfFold]:
+        """Return what each fit predicts for its validation rows, and for its `others`.
+
+        Thresholds are chosen on the validation rows. Candidates that fail are left out.
+        """
+        pairs = list(zip(splits, others, strict=True))
+        joined = [(fit, np.concatenate([held, more])) for (fit, held), more in pairs]
+        result = self.fit([self.tuning.plan.candidates[n] for n in numbers], table, joined)
+        first = np.concatenate(
+            [np.arange(len(held) + len(more)) < len(held) for (_, held), more in pairs]
+        )
+        rows = result.row[first]
+        weight = None if table.weight is None else table.weight[rows]
+        found = []
+        for at in np.flatnonzero(result.has[self.metric.needs]).tolist():
+            outputs = result.outputs_of(at)
+            if self.rule and len(outputs) > 1:
+                threshold = self.rule.choose(table.y[rows], to_cut(outputs)[first], weight)
+                outputs = apply_threshold(outputs, threshold)
+            found.append(outputs[self.metric.needs])
+        values = np.stack(found)
+        one, two = (OutOfFold(result.row[s], result.fold[s], values[:, s]) for s in (first, ~first))
+        return one, two
+
+    def score(self, table: Table, tries: OutOfFold) -> np.ndarray:
+        return pool_scores(self.metric, rows_of(table), [tries], on=0)[0]
+
+    def shown(self, score: float) -> str:
+        return number(self.metric.shown(score))
+
+    def sampled(self, table: Table, numbers: Sequence[int] = (), which: str = "a random") -> str:
+        """Say what a study left out, if anything."""
+        parts = []
+        if len(table) < len(self.train):
+            parts.append(f"a sample of {len(table):,} of the {len(self.train):,} rows")
+        if 0 < len(numbers) < len(self.scored):
+            parts.append(f"{which} {len(numbers)} of the {len(self.scored):,} candidates")
+        return f"on {' and '.join(parts)}" if parts else ""
