@@ -4,7 +4,8 @@ import numpy as np
 
 from benchmarks.study.figures import against_truth, generators, leader
 from benchmarks.study.gaussian import Sample, subsets
-from cvledger.inference.comparison import difference, ties_with_winner
+from cvledger.inference import comparison
+from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric
 
 NOISE, EVEN, GRADED = np.zeros(100), np.full(100, 0.4), np.linspace(0, 1, 100) ** 3
@@ -23,7 +24,7 @@ def ties(draws):
         candidates = subsets(random, size)
         tries = sample.tries(metric, candidates)
         (_, winner), _ = leader(metric, sample.rows, [tries])
-        apart = ~ties_with_winner(metric, sample.rows, tries, winner)
+        apart = ~comparison.ties(Replay(metric, sample.rows, [tries], on=0), winner)
         if np.ptp(signal) == 0:
             return apart.any(), []
         truth = sample.truth(metric, candidates)
@@ -62,7 +63,7 @@ def against(draws):
             winners.append((block, winner))
             truth.extend(sample.truth(metric, candidates[winner]))
             best.append(score)
-        gain = difference(metric, sample.rows, pool, *winners)
+        gain = comparison.difference(metric, sample.rows, pool, *winners)
         return np.subtract(*truth), np.subtract(*best), gain
 
     def figures(case):

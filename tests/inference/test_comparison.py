@@ -3,7 +3,8 @@ import pytest
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.inference.comparison import difference, ties_with_winner
+from cvledger.inference.comparison import difference, ties
+from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric
 
 ACCURACY = get_metric("accuracy", n_classes=2)
@@ -20,14 +21,18 @@ def with_accuracies(accuracies, seed=0):
     return tries_of(chance < np.array(accuracies)[:, None])
 
 
+def tied(tries, winner):
+    return ties(Replay(ACCURACY, ROWS, [tries], on=0), winner)
+
+
 def best_of(tries):
     return int((tries.values == ROWS.y).sum(axis=1).argmax())
 
 
 def test_hundreds_of_equals_all_tie_and_a_poor_try_does_not():
     tries = with_accuracies([0.8] * 300 + [0.55])
-    ties = ties_with_winner(ACCURACY, ROWS, tries, best_of(tries))
-    assert ties.tolist() == [True] * 300 + [False]
+    marks = tied(tries, best_of(tries))
+    assert marks.tolist() == [True] * 300 + [False]
 
 
 def test_pairing_tells_apart_what_two_intervals_could_not():
@@ -35,11 +40,11 @@ def test_pairing_tells_apart_what_two_intervals_could_not():
     right[1, :2] = right[2, :24] = 0
     tries = tries_of(right)
     tries = OutOfFold(ROW, tries.fold, np.r_[tries.values, np.full((1, 600), np.nan)])
-    assert ties_with_winner(ACCURACY, ROWS, tries, 0).tolist() == [True, True, False, True, False]
+    assert tied(tries, 0).tolist() == [True, True, False, True, False]
 
 
 def test_a_single_try_ties_with_itself():
-    assert ties_with_winner(ACCURACY, ROWS, with_accuracies([1.0]), 0).tolist() == [True]
+    assert tied(with_accuracies([1.0]), 0).tolist() == [True]
 
 
 def test_searching_harder_does_not_beat_an_equal_model():

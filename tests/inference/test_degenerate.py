@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.inference.comparison import difference, ties_with_winner
+from cvledger.inference.comparison import difference, ties
 from cvledger.inference.correction import correct, history, pool_scores, standard_error
 from cvledger.inference.holdout import score_test
 from cvledger.inference.replay import Replay
@@ -94,7 +94,7 @@ def test_every_statistic_of_a_tiny_search(search):
     assert estimate.value <= scores[first] + 1e-9 * abs(scores[first])
     if len(scored) == 1 and not (rule and rule.metric):
         assert estimate.value == pytest.approx(scores[first])
-    marks = ties_with_winner(metric, rows, tries, first, rule=rule)
+    marks = ties(Replay(metric, rows, [tries], on=0, rule=rule), first)
     assert marks[first]
     assert not marks[np.isnan(scores)].any()
     assert_sound(difference(metric, rows, [tries], (0, first), (0, last), rule=rule))

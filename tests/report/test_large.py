@@ -8,7 +8,8 @@ import pytest
 
 from cvledger.core.files import read_json
 from cvledger.core.predictions import OutOfFold
-from cvledger.inference.comparison import ties_with_winner
+from cvledger.inference.comparison import ties
+from cvledger.inference.replay import Replay
 from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.runs import Entry, search_run
 from cvledger.ledger.outcome import SEALED, Outcome
@@ -94,7 +95,7 @@ def test_the_marks_are_this_searchs_own_whatever_came_before(withheld, tmp_path)
     own = search(withheld, tmp_path, grid, [0, 1] * 6, 2)
     stored = own.predictions()
     tries = OutOfFold(stored["row"], stored["fold"], stored["proba"])
-    expected = np.flatnonzero(ties_with_winner(BRIER, own.rows, tries, own.search.winner))
+    expected = np.flatnonzero(ties(Replay(BRIER, own.rows, [tries], on=0), own.search.winner))
     ranked = contents_of(withheld, earlier, own).ranked
     assert sorted(i.number for i in ranked if i.tied or i.winner) == list(expected)
     assert list(expected) == [1, 3, 5, 7, 9, 11]

@@ -26,19 +26,6 @@ def _overlap(replay: Replay, *blocks: int) -> float:
     return (sqrt(2) if overlapping else 1) / replay.draws.spread(replay.draws.inside)
 
 
-def ties_with_winner(
-    metric: Metric,
-    rows: Rows,
-    tries: OutOfFold,
-    winner: int,
-    *,
-    rule: Rule | None = None,
-    seed: int = 0,
-) -> np.ndarray:
-    """Return `ties` for the tries of one block."""
-    return ties(Replay(metric, rows, [tries], on=0, rule=rule, seed=seed), winner)
-
-
 def ties(replay: Replay, winner: int, among: np.ndarray | slice = slice(None)) -> np.ndarray:
     """Mark those `among` the tries that cannot be told from the winner, which is one of them.
 
@@ -75,6 +62,28 @@ def _widest_range(luck: np.ndarray) -> float:
     return float(np.quantile(leads.max(axis=0), 0.95))
 
 
+def gain(replay: Replay, ours: int, theirs: int) -> Estimate:
+    """Return the corrected score of try `ours` minus that of try `theirs`, with its interval.
+
+    The error is the larger of that of the two tries' own difference and that of the difference
+    between the tries that take their ranks in the draws.
+    """
+    if ours == theirs:
+        return Estimate(0.0, 0.0, 0.0, 0.0)
+    first, second = pick(replay, ours), pick(replay, theirs)
+    value = min(first.by_fold, replay.scores[ours]) - min(second.by_fold, replay.scores[theirs])
+    direct = deviation(replay.inside[ours] - replay.inside[theirs])
+    picked = deviation(first.mean - second.mean, first.variance + second.variance)
+    error = max(
+        direct * _overlap(replay, replay.place(ours)[0], replay.place(theirs)[0]),
+        picked / replay.draws.spread(replay.draws.outside),
+    )
+    reach = quantile(replay.freedom, 0.025) * error
+    span = replay.metric.bounds[1] - replay.metric.bounds[0]
+    low, high = max(-span, value - reach), min(span, value + reach)
+    return Estimate(float(value), float(low), float(high), error)
+
+
 def difference(
     metric: Metric,
     rows: Rows,
@@ -85,27 +94,9 @@ def difference(
     rule: Rule | None = None,
     seed: int = 0,
 ) -> Estimate:
-    """Return ours minus theirs on the validation rows that both have, each corrected over the pool.
-
-    The error is the larger of that of the two tries' own difference and that of the difference
-    between the tries that take their ranks in the draws.
-    """
+    """Return `gain` for two (block, try) places, on the validation rows that both have."""
     shared = np.intersect1d(pool[ours[0]].row, pool[theirs[0]].row)
     if len(shared) < 2:
         raise UserError("The two searches share no validation rows, so they cannot be compared.")
-    if ours == theirs:
-        return Estimate(0.0, 0.0, 0.0, 0.0)
     replay = Replay(metric, rows, pool, on=ours[0], rule=rule, seed=seed, index=shared)
-    one, other = replay.number(ours), replay.number(theirs)
-    first, second = pick(replay, one), pick(replay, other)
-    value = min(first.by_fold, replay.scores[one]) - min(second.by_fold, replay.scores[other])
-    direct = deviation(replay.inside[one] - replay.inside[other])
-    picked = deviation(first.mean - second.mean, first.variance + second.variance)
-    error = max(
-        direct * _overlap(replay, ours[0], theirs[0]),
-        picked / replay.draws.spread(replay.draws.outside),
-    )
-    reach = quantile(replay.freedom, 0.025) * error
-    span = metric.bounds[1] - metric.bounds[0]
-    low, high = max(-span, value - reach), min(span, value + reach)
-    return Estimate(float(value), float(low), float(high), error)
+    return gain(replay, replay.number(ours), replay.number(theirs))
