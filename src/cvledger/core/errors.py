@@ -7,8 +7,13 @@ from difflib import get_close_matches
 class UserError(ValueError):
     """A fault that the user can mend. Commands print it without a traceback.
 
-    The message names the setting, its value and the fix.
+    The message names the setting, its value and the fix. `settings` lists the settings that would
+    mend it, such as `data.encoding`, for a caller that offers them under other names.
     """
+
+    def __init__(self, message: object = "", *, settings: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.settings = tuple(settings)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -12,8 +12,8 @@ from cvledger.data.table import Schema
 from cvledger.metrics.metric import get_metric
 
 _LISTED = 40
-_FLAGS = {key: f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}
-_FLAGS |= {"day_first": "--day-first or --month-first"}
+_FLAGS = {f"data.{key}": f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}
+_FLAGS |= {"data.day_first": "--day-first or --month-first"}
 
 
 def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
@@ -23,7 +23,7 @@ def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
         check_settings(config, SplitConfig(), CVConfig())
         prepared = prepare(config)
     except UserError as error:
-        flags = [flag for key, flag in _FLAGS.items() if f"data.{key}" in str(error)]
+        flags = [_FLAGS[setting] for setting in error.settings if setting in _FLAGS]
         raise UserError(
             f"{error} With init, use {' or '.join(flags)}." if flags else error
         ) from None

@@ -49,7 +49,7 @@ class Style:
 class Column:
     """Values, and if `codes` is given, the value that each row has.
 
-    A value may be a word, a number and a date at once. `doubt` is the message for a column that
+    A value may be a word, a number and a date at once. `doubt` is the error for a column that
     can be read in two ways, which matters only if the column is used.
     """
 
@@ -58,7 +58,7 @@ class Column:
     words: pa.Array | None = None
     codes: np.ndarray | None = None
     blank: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
-    doubt: str | None = None
+    doubt: UserError | None = None
     day_first: bool | None = None
 
     def take(self, rows: np.ndarray) -> "Column":
@@ -72,7 +72,7 @@ class Column:
 
     def settled(self) -> "Column":
         if self.doubt:
-            raise UserError(self.doubt)
+            raise self.doubt
         return self
 
     def as_numbers(self) -> np.ndarray:
@@ -244,9 +244,10 @@ def _read_words(name: str, cells: pa.ChunkedArray, style: Style) -> Column:
     dates = parse_dates(words, style.day_first if day_first is None else day_first)
     if day_first is None and style.day_first is None and unclear:
         dates = np.where(np.isnat(dates), parse_dates(words, True), dates)
-        doubt = (
+        doubt = UserError(
             f"Column '{name}' has dates such as '{unclear}', which may start with the day or "
-            "with the month. Set data.day_first to true or false."
+            "with the month. Set data.day_first to true or false.",
+            settings=["data.day_first"],
         )
     return replace(column, dates=dates, doubt=doubt, day_first=day_first)
 
@@ -255,7 +256,7 @@ def _among(words: pa.Array, choices: list[str]) -> np.ndarray:
     return pc.is_in(words, pa.array(choices, words.type)).to_numpy(zero_copy_only=False)
 
 
-def _numbers(name: str, words: pa.Array, style: Style) -> tuple[np.ndarray, str | None]:
+def _numbers(name: str, words: pa.Array, style: Style) -> tuple[np.ndarray, UserError | None]:
     """Read with the decimal mark that fits more words; the file's own mark breaks a tie."""
     if style.decimal and style.decimal_is_set:
         return parse_numbers(words, style.decimal), None
@@ -274,7 +275,8 @@ def _numbers(name: str, words: pa.Array, style: Style) -> tuple[np.ndarray, str 
     example = unclear[0].as_py()
     if "," not in example and style.separator != ";":
         return point, None
-    return point, (
+    return point, UserError(
         f"Column '{name}' has numbers such as '{example}', whose mark may set off decimals or "
-        "thousands. Set data.decimal to '.' or ','."
+        "thousands. Set data.decimal to '.' or ','.",
+        settings=["data.decimal"],
     )

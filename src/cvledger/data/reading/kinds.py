@@ -109,7 +109,8 @@ def feature_values(
         if strays.sum() > 0.5 * column.filled().sum():
             raise UserError(
                 f"Column '{name}' should hold {kind}s, but has {found}. Mend them, list them in "
-                "data.missing, or check data.decimal and the column's kind in data.columns."
+                "data.missing, or check data.decimal and the column's kind in data.columns.",
+                settings=["data.missing", "data.decimal", "data.columns"],
             )
         notes.append(f"Column '{name}' holds {kind}s; read as missing: {found}.")
     if kind == "number" and (infinite := np.isinf(values)).any():

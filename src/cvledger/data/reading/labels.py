@@ -81,13 +81,17 @@ def _unlabelled(name: str, absent: np.ndarray, rows: np.ndarray) -> list[str]:
 def _read_quantity(name: str, column: Column, config: DataConfig, rows: np.ndarray) -> Labels:
     if config.keep_labels or config.positive is not None:
         setting = "keep_labels" if config.keep_labels else "positive"
-        raise UserError(f"data.{setting} names classes, but data.task is regression. Remove one.")
+        raise UserError(
+            f"data.{setting} names classes, but data.task is regression. Remove one.",
+            settings=[f"data.{setting}", "data.task"],
+        )
     values = column.as_numbers()
     if (bad := column.strays("number") | np.isinf(values)).any():
         raise UserError(
             f"The target '{name}' should hold finite numbers, but row {rows[bad][0]:,} has "
             f"{listed(column.as_words()[bad][:1])}. Mend it, list it in data.missing to set such "
-            "rows aside, or set data.task to classification."
+            "rows aside, or set data.task to classification.",
+            settings=["data.missing", "data.task"],
         )
     kept = ~np.isnan(values)
     notes = _unlabelled(name, ~kept, rows)
@@ -118,7 +122,8 @@ def _read_classes(name: str, column: Column, config: DataConfig, rows: np.ndarra
     if len(spellings) > MAX_CLASSES and not config.keep_labels:
         raise UserError(
             f"The target '{name}' has {len(spellings):,} classes, and the limit is "
-            f"{MAX_CLASSES:,}. Check data.target and data.task, or set data.keep_labels."
+            f"{MAX_CLASSES:,}. Check data.target and data.task, or set data.keep_labels.",
+            settings=["data.target", "data.task", "data.keep_labels"],
         )
     usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
     sizes = {usual[key]: sum(seen.values()) for key, seen in spellings.items()}

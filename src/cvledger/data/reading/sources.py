@@ -68,7 +68,8 @@ def read_cells(path: Path, wanted: Sequence[str], *, encoding: str, sheet: str |
     except (UnicodeError, LookupError) as error:
         raise UserError(
             f"{path} cannot be read with data.encoding '{encoding}' ({error}). Set data.encoding "
-            "to the one it was saved in, such as cp1252, iso-8859-1 or utf-16."
+            "to the one it was saved in, such as cp1252, iso-8859-1 or utf-16.",
+            settings=["data.encoding"],
         ) from None
     except _DAMAGE as error:
         raise UserError(f"{path} cannot be read: {error}. Save or fetch it again.") from None
@@ -187,7 +188,10 @@ def _read_sheet(
             titles = [t for t in book.sheet_names if sheet is None or fold(t) == fold(sheet)]
             if not titles:
                 hint = suggest(str(sheet), book.sheet_names)
-                raise UserError(f"data.sheet is '{sheet}', but {path} has no such sheet. {hint}")
+                raise UserError(
+                    f"data.sheet is '{sheet}', but {path} has no such sheet. {hint}",
+                    settings=["data.sheet"],
+                )
             found = {}
             for title in titles:
                 content = book.get_sheet_by_name(title, load_merged_cells=False)
@@ -197,7 +201,10 @@ def _read_sheet(
             most = max(hits for hits, *_ in found.values())
             best = [title for title, (hits, *_) in found.items() if hits == most]
             if most and len(best) > 1:
-                raise UserError(f"Sheets {listed(best)} of {path} all fit. Set data.sheet to one.")
+                raise UserError(
+                    f"Sheets {listed(best)} of {path} all fit. Set data.sheet to one.",
+                    settings=["data.sheet"],
+                )
             _, start, head, content = found[best[0]]
             rows = content.to_python()[start + 1 :]
     except CalamineError as error:
