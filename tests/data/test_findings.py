@@ -22,13 +22,13 @@ def test_a_feature_that_gives_the_class_away(load, noise, form, share):
         "presence": frame.x1.where(positive),
     }[form]
     [note] = find_leaks(load(frame.assign(y=positive, x0=leak)).table)
-    assert "away: 'x0'" in note
+    assert "away: 'x0'" in note.message
 
 
 def test_a_feature_that_gives_a_quantity_away(load, noise):
     frame = noise()
     [note] = find_leaks(load(frame.assign(y=np.exp(frame.x3))).table)
-    assert "away: 'x3'" in note
+    assert "away: 'x3'" in note.message
 
 
 @pytest.mark.parametrize("form", [int, "p{}".format])
@@ -37,20 +37,20 @@ def test_an_undeclared_group(load, noise, form):
     frame = noise(400).assign(ward=[*map(form, ward)])
     frame["y"] = np.random.default_rng(1).normal(size=40)[ward] + frame.x0 / 2
     [note] = find_leaks(load(frame).table)
-    assert "'ward' looks like a group" in note
+    assert "'ward' looks like a group" in note.message
     assert find_leaks(load(frame, group="ward").table) == []
 
 
 def test_in_a_panel_the_firm_is_the_group_and_not_the_year(load, noise):
     frame = noise().assign(firm=np.arange(200) // 20, year=1990 + np.arange(200) % 20)
     [note] = find_leaks(load(frame).table)
-    assert "'firm' looks like a group" in note
+    assert "'firm' looks like a group" in note.message
 
 
 def test_a_series_without_data_time_is_named(load, noise):
     frame = noise().assign(day=pd.date_range("2024", periods=200), y=np.arange(200) ** 0.5)
     [note] = find_leaks(load(frame).table)
-    assert "'day'" in note and "data.time" in note
+    assert "'day'" in note.message and "data.time" in note.message
 
 
 def test_a_recurring_identifier_is_named(load, noise):

@@ -5,7 +5,7 @@ from projects import table
 
 from cvledger.config.schema import DataConfig
 from cvledger.data.prepare import prepare
-from cvledger.data.splitting.findings import find_leaks
+from cvledger.data.splitting.findings import find_warnings
 
 
 def read(frame, folder):
@@ -34,6 +34,6 @@ def test_a_last_row_in_the_category_average_stays(tmp_path):
 
 def test_a_height_in_metres_is_named(tmp_path):
     frame = people().drop(columns="x0")
-    assert not find_leaks(read(frame, tmp_path))
+    assert not find_warnings(read(frame, tmp_path))
     frame.loc[7, "height"] = 1.75
-    assert "'height' is 1.75" in find_leaks(read(frame, tmp_path))[0]
+    assert "'height' is 1.75" in find_warnings(read(frame, tmp_path))[0]

@@ -1,11 +1,18 @@
 """New projects, and the stages added to an existing one."""
 
+import logging
+import os
 import re
 import shutil
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from projects import CHECKOUT, Project, fresh_checkout, table
+
+from cvledger.core.errors import UserError
+from cvledger.project.create import create
 
 UPSTREAM = """\
 # The team's own pipeline.
@@ -51,6 +58,35 @@ def test_init_commits_a_sealed_project_and_keeps_the_table_out_of_git(outside):
 def test_init_leaves_nothing_behind_when_it_refuses(outside, wrong):
     assert wrong[-1] in outside.cvledger("init", "new", "--data", "my table.csv", *wrong, ok=False)
     assert not (outside / "new").exists()
+
+
+def test_a_frame_makes_a_project_and_leaves_the_process_as_it_was(tmp_path):
+    def state():
+        handlers = [logging.getLogger(name).handlers[:] for name in ("", "dvc")]
+        return Path.cwd(), dict(os.environ), logging.root.manager.disable, handlers, sys.stdout
+
+    frame = table().assign(mixed=[1, "a", None, 2.5] * 50, band=lambda f: pd.cut(f.x0, 3))
+    frame.index = pd.MultiIndex.from_arrays([range(200), range(200)], names=["key", None])
+    before = state()
+    create(tmp_path / "new", frame, {"target": "y", "id": "key"}, None)
+    assert state() == before
+    stored = pd.read_parquet(tmp_path / "new/data/raw/data.parquet")
+    assert list(stored) == ["key", *frame]
+    assert stored.mixed[:4].fillna("").tolist() == ["1", "a", "", "2.5"]
+    assert Project(tmp_path / "new").shell("git", "status", "--short").text == ""
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"target": "y", "grup": "x0"}, "no option 'grup'.*'group'"),
+        ({"target": "y", "task": "ranking"}, "'task' is 'ranking'"),
+        ({}, "needs the option 'target'"),
+    ],
+)
+def test_a_wrong_option_is_named(tmp_path, given, message):
+    with pytest.raises(UserError, match=message):
+        create(tmp_path / "new", table(), given, None)
 
 
 def test_init_overwrites_nothing(outside):

@@ -5,7 +5,7 @@ from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.files import read_json, write_json
 from cvledger.data.identity.keys import RowKeys
-from cvledger.data.splitting.findings import find_leaks
+from cvledger.data.splitting.findings import find_leaks, find_warnings
 from cvledger.data.splitting.split import split_table
 from cvledger.data.table import read_table, write_table
 
@@ -16,7 +16,7 @@ def run() -> None:
     split = split_table(read_table(layout.TABLE), keys, config.split)
     write_table(layout.TRAIN, split.train)
     write_table(layout.TEST, split.test)
-    findings = find_leaks(split.train)
+    findings = [leak.message for leak in find_leaks(split.train)] + find_warnings(split.train)
     write_json(
         layout.SPLIT,
         {

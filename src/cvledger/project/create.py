@@ -1,13 +1,21 @@
 """`cvledger init DIR`: a new git and DVC project on the user's table."""
 
-import logging
 import shutil
+import sys
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
+from cvledger.core.files import write_text
 from cvledger.project.survey import survey
 from cvledger.project.template import families_for, lay_out, template
 from cvledger.project.tools import run_tool
@@ -21,12 +29,24 @@ _DVC_CONFIG = """\
 """
 
 
-def create(folder: Path, file: Path, given: dict[str, Any], metric: str | None) -> None:
+def create(
+    folder: Path, data: Path | pd.DataFrame, given: dict[str, Any], metric: str | None
+) -> None:
+    """Make a project in `folder`. `given` holds keys of the `data` section, such as `target`.
+
+    A frame is stored as data/raw/data.parquet. The named levels of its index become columns.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(
             f"{folder} exists and is not an empty folder, and init overwrites nothing. "
             "Give a new folder, or use --here inside a git and DVC project."
         )
+    if isinstance(data, pd.DataFrame):
+        with TemporaryDirectory() as scratch:
+            file = Path(scratch, "data.parquet")
+            _save_frame(data, file)
+            return create(folder, file, given, metric)
+    file = data
     schema = survey(file, given, metric)
     raw = layout.RAW / file.name
     existed = folder.exists()
@@ -51,16 +71,32 @@ def create(folder: Path, file: Path, given: dict[str, Any], metric: str | None) 
     )
 
 
-def _put_under_version_control(folder: Path, raw: Path) -> None:
-    from dvc.repo import Repo
+def _save_frame(frame: pd.DataFrame, file: Path) -> None:
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = frame.reset_index(levels) if levels else frame
+    names = [str(name) for name in frame.columns]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"The frame has several columns named '{repeated[0]}'. Rename them.")
+    pq.write_table(pa.table([_to_arrow(values) for _, values in frame.items()], names=names), file)
 
-    logging.disable(logging.INFO)
+
+def _to_arrow(values: pd.Series) -> pa.Array:
+    """Keep a column's type if Parquet has it. Otherwise write its cells as a CSV file would."""
+    with suppress(pa.ArrowException, OverflowError):
+        array = pa.array(values, from_pandas=True)
+        stored = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if not isinstance(stored, pa.BaseExtensionType):  # Periods and intervals.
+            return array
+    return pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
+
+
+def _put_under_version_control(folder: Path, raw: Path) -> None:
     run_tool("git", "init", "--quiet", "--initial-branch=main", folder=folder)
-    Repo.init(str(folder)).close()
-    (folder / ".dvc/config").write_text(_DVC_CONFIG)
-    # DVC keeps the table, so that pushing the project to a git host does not publish it.
-    with Repo(str(folder)) as repository:
-        repository.add(str((folder / raw).absolute()))
+    write_text(folder / ".dvc/config", _DVC_CONFIG)
+    write_text(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
+    # DVC keeps the table, so that pushing the project to a git host does not publish it. It runs
+    # in a process of its own, since importing it sets up logging and wraps sys.stdout.
+    run_tool(sys.executable, "-m", "dvc", "add", "--quiet", raw.as_posix(), folder=folder)
     identity = []
     try:
         run_tool("git", "var", "GIT_COMMITTER_IDENT", folder=folder)

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
 from cvledger.core.console import say
-from cvledger.core.errors import UserError
+from cvledger.core.errors import UserError, suggest
 from cvledger.data.prepare import prepare
 from cvledger.data.splitting.settings import check_settings
 from cvledger.data.table import Schema
@@ -18,7 +20,7 @@ _FLAGS |= {"data.day_first": "--day-first or --month-first"}
 
 def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
     """Print how each column reads, and return that."""
-    config = DataConfig(path=str(file), **given)
+    config = _data_config(file, given)
     try:
         check_settings(config, SplitConfig(), CVConfig())
         prepared = prepare(config)
@@ -41,3 +43,19 @@ def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
         say(f"  {kind + ':':12}{', '.join(names[:_LISTED])}{more}")
     say(*prepared.notes)
     return schema
+
+
+def _data_config(file: Path, given: dict[str, Any]) -> DataConfig:
+    options = [key for key in DataConfig.model_fields if key != "path"]
+    if unknown := [key for key in given if key not in options]:
+        raise UserError(
+            f"A new project has no option '{unknown[0]}'. {suggest(unknown[0], options)}"
+        )
+    if "target" not in given:
+        raise UserError("A new project needs the option 'target': the column to predict.")
+    try:
+        return DataConfig(path=str(file), **given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = str(fault["loc"][0])
+        raise UserError(f"The option '{key}' is {given[key]!r}. {fault['msg']}.") from None

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from cvledger.core.leaks import Leak
 from cvledger.data.identity.copies import fixes
 from cvledger.data.identity.hashing import mix
 from cvledger.data.reading.names import is_time_name, listed
@@ -17,7 +18,7 @@ _GROUP_NAMES = re.compile(
 )
 
 
-def find_leaks(train: Table) -> list[str]:
+def find_leaks(train: Table) -> list[Leak]:
     """Name features that alone all but give the target away, and columns that look like groups."""
     if len(train) > _SAMPLE:
         train = train.take(np.argsort(mix(train.position))[:_SAMPLE])
@@ -38,30 +39,34 @@ def find_leaks(train: Table) -> list[str]:
         )
         for name, levels in codes.items()
     }
-    notes = [] if schema.classes else _far_out(train)
-    leaks = [name for name in codes if strength[name] >= _GIVES_AWAY]
-    dates = [name for name in leaks if schema.features[name] == "date" and schema.time is None]
-    if dates:
-        notes.append(
-            f"Rows close in {listed(dates[:1])} all but give each other's '{schema.target}' away. "
-            "If the model is to predict later rows, name that column in data.time."
-        )
-    if others := [name for name in leaks if name not in dates]:
-        notes.append(
-            f"A single feature all but gives '{schema.target}' away: {listed(others)}. If it is "
-            "not known when a prediction is needed, add it to data.drop."
-        )
-    if schema.group is None and (groups := _groups(train, codes, y, set(leaks))):
-        notes.append(
+    telling = [name for name in codes if strength[name] >= _GIVES_AWAY]
+    leaks = []
+    for name in telling:
+        if schema.features[name] == "date" and schema.time is None:
+            message = (
+                f"Rows close in '{name}' all but give each other's '{schema.target}' away. "
+                "If the model is to predict later rows, name that column in data.time."
+            )
+            leaks.append(Leak("time", name, message))
+        else:
+            message = (
+                f"A single feature all but gives '{schema.target}' away: '{name}'. If it is "
+                "not known when a prediction is needed, add it to data.drop."
+            )
+            leaks.append(Leak("feature", name, message))
+    if schema.group is None and (groups := _groups(train, codes, y, set(telling))):
+        message = (
             f"Column {listed(groups[:1])} looks like a group: rows that share its value are "
-            "alike. If new rows will have new values there, name it in data.group, or scores "
-            "will flatter."
+            "alike. If new rows will have new values there, name it in data.group."
         )
-    return notes
+        leaks.append(Leak("group", groups[0], message))
+    return leaks
 
 
-def _far_out(train: Table) -> list[str]:
+def find_warnings(train: Table) -> list[str]:
     """Name a value of the target that lies further from the rest than twice their range."""
+    if train.schema.classes or len(train) < 20:
+        return []
     y = np.sort(train.y)
     return [
         f"One row's '{train.schema.target}' is {value:g}, and the others run from {rest[0]:g} to "
