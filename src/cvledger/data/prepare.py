@@ -31,7 +31,7 @@ from cvledger.data.reading.roles import (
 )
 from cvledger.data.reading.sources import Cells, read_cells
 from cvledger.data.reading.spelling import respell, usual_spellings
-from cvledger.data.table import Schema, Table
+from cvledger.data.table import Schema, Table, as_written, index_of, whole_as_ints
 
 _MOST_NOTES = 10
 
@@ -52,6 +52,7 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     decimal = config.decimal or decimal_shown(cells.columns.values())
     style = Style(decimal, config.day_first, config.missing, cells.separator, bool(config.decimal))
     labels = read_labels(roles.target, cells.columns.pop(roles.target), style, config, cells.rows)
+    index = _row_names(cells, roles.id, labels.kept)
     columns, style = _read_columns(cells, roles, style)
     rows = cells.rows[labels.kept]
     if len(rows) < len(cells.rows):
@@ -74,8 +75,16 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     )
     keys = _identify(columns, roles, labels, rows, memory)
     table, unread = _assemble(schema, columns, labels.y, rows)
-    table, copies = _with_units(table, keys, memory)
+    table, copies = _with_units(replace(table, index=index), keys, memory)
     return Prepared(table, keys, [*labels.notes, *cells.notes, *left_out, *unread, *copies])
+
+
+def _row_names(cells: Cells, ids: list[str], kept: np.ndarray) -> pd.Index:
+    """Return what pandas, reading the same file, would call the rows that are kept."""
+    if not ids:
+        return pd.Index(cells.rows[kept] - 1, name="row")
+    typed = whole_as_ints if cells.separator is None else as_written
+    return index_of({name: typed(cells.columns[name].filter(kept).to_pandas()) for name in ids})
 
 
 def _read_columns(cells: Cells, roles: Roles, style: Style) -> tuple[dict[str, Column], Style]:
@@ -163,7 +172,7 @@ def _with_units(table: Table, keys: RowKeys, memory: Path | None) -> tuple[Table
     extra = len(copies) - len(pd.unique(copies))
     notes = [f"Found copies of other rows: {counted(extra, 'row')}."]
     unit = np.unique(marks, return_inverse=True)[1]
-    return replace(table, unit=unit), notes if extra else []
+    return replace(table, unit=unit, copies=copies), notes if extra else []
 
 
 def read_new_rows(

@@ -18,7 +18,7 @@ from cvledger.core.files import replacing
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind
 
-_ARRAYS = ("y", "position", "unit", "time", "weight", "group_digest")
+_ARRAYS = ("y", "position", "unit", "copies", "time", "weight", "group_digest")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ class Schema:
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    def labels(self) -> pd.Index:
+        """The classes in the order of their codes, as numbers or booleans if all of them are."""
+        return as_written(pd.Series(self.classes, dtype="str"))
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
@@ -55,8 +60,11 @@ class Schema:
 class Table:
     """Features and labels, and what splitting them without a leak needs.
 
-    `position` is a row's index in the prepared table. `unit` numbers what is independent: a
-    group, else a set of copies, else the row. Folds keep a unit together if `whole_units`.
+    `y` holds codes into `schema.classes`, or a regression's values. `position` is a row's place
+    in the prepared table, and `index` the user's name for it: the values of data.id, or else its
+    place in the file. `copies` is a number that a row shares with its copies alone. `unit`
+    numbers what is independent: a group, else a set of copies, else the row. Folds keep a unit
+    together if `whole_units`.
     `aside` holds the columns of few values that are no features, since one may give the split.
     `gap` is the split's, which folds keep too unless they are given their own.
     """
@@ -72,16 +80,51 @@ class Table:
     whole_units: bool = True
     gap: str | None = None
     aside: dict[str, pd.Series] = field(default_factory=dict)
+    index: pd.Index = field(default_factory=lambda: pd.RangeIndex(0, name="row"))
+    copies: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if len(self.index) != len(self):
+            object.__setattr__(self, "index", pd.Index(self.position, name="row"))
+        if len(self.copies) != len(self):
+            alone = self.unit if self.schema.group is None else self.position
+            object.__setattr__(self, "copies", alone)
 
     def __len__(self) -> int:
         return len(self.position)
+
+    @property
+    def labels(self) -> pd.Series:
+        """The target under the user's name for it, and in the user's spelling."""
+        return pd.Series(_label_values(self), index=self.index, name=self.schema.target)
 
     def take(self, index: Any) -> Table:
         """Return the rows at these indices, or under this mask."""
         rows = np.arange(len(self))[index]
         arrays: dict[str, Any] = {name: part[rows] for name, part in _arrays(self).items()}
         aside = {name: part.iloc[rows].reset_index(drop=True) for name, part in self.aside.items()}
-        return replace(self, X=self.X.iloc[rows].reset_index(drop=True), aside=aside, **arrays)
+        X = self.X.iloc[rows].reset_index(drop=True)
+        return replace(self, X=X, aside=aside, index=self.index[rows], **arrays)
+
+
+def as_written(words: pd.Series) -> pd.Index:
+    """Type these words as `pd.read_csv` would, unless that would make two of them one."""
+    truths = words.str.lower().map({"true": True, "false": False})
+    try:
+        values = truths.astype(bool) if truths.notna().all() else pd.to_numeric(words)
+    except ValueError:
+        return pd.Index(words)
+    distinct = values.notna().all() and values.nunique() == words.nunique()
+    return whole_as_ints(values) if distinct and values.dtype != object else pd.Index(words)
+
+
+def whole_as_ints(values: pd.Series) -> pd.Index:
+    whole = values.dtype.kind == "f" and ((values % 1 == 0) & (values.abs() < 2**53)).all()
+    return pd.Index(values.astype(np.int64) if whole else values)
+
+
+def _label_values(table: Table) -> pd.Index:
+    return table.schema.labels[table.y] if table.schema.classes else pd.Index(table.y)
 
 
 def _arrays(table: Table) -> dict[str, np.ndarray]:
@@ -90,38 +133,71 @@ def _arrays(table: Table) -> dict[str, np.ndarray]:
 
 
 def write_table(path: Path, table: Table) -> None:
-    """Write one Parquet file. Features keep their names; the other columns start with a tab."""
+    """Write one Parquet file, in which the features and the target keep their names.
+
+    The other columns start with a tab. pandas reads them as levels of the index, after those of
+    `table.index`, so that nobody takes them for features.
+    """
+    schema, arrays = table.schema, _arrays(table)
     parts: dict[str, Any] = {str(name): values for name, values in table.X.items()}
-    parts |= {f"\t{name}": values for name, values in _arrays(table).items()}
+    if arrays.pop("y", None) is not None:
+        parts[schema.target] = _label_values(table)
+    levels = {f"\tindex {level}": name for level, name in enumerate(table.index.names)}
+    parts |= {name: table.index.get_level_values(level) for level, name in enumerate(levels)}
+    parts |= {f"\t{name}": values for name, values in arrays.items()}
     parts |= {f"\t\t{name}": values for name, values in table.aside.items()}
-    about = json.dumps(
-        {"schema": table.schema.to_json(), "whole_units": table.whole_units, "gap": table.gap}
-    )
-    arrays = [pa.array(values, from_pandas=True) for values in parts.values()]
-    whole = [a.combine_chunks() if isinstance(a, pa.ChunkedArray) else a for a in arrays]
-    content = pa.table(whole, names=list(parts), metadata={"cvledger": about})
-    categories = [name for name, kind in table.schema.features.items() if kind == "category"]
+    about = {
+        "schema": schema.to_json(),
+        "whole_units": table.whole_units,
+        "gap": table.gap,
+        "index": levels,
+    }
+    hidden = {name: levels.get(name, name) for name in parts if name.startswith("\t")}
+    metadata = {"cvledger": json.dumps(about), "pandas": json.dumps(_index_metadata(hidden))}
+    columns = [pa.array(values, from_pandas=True) for values in parts.values()]
+    whole = [a.combine_chunks() if isinstance(a, pa.ChunkedArray) else a for a in columns]
+    content = pa.table(whole, names=list(parts), metadata=metadata)
+    repeating = [name for name, kind in schema.features.items() if kind == "category"]
+    repeating += [schema.target] if schema.classes else []
     with replacing(Path(path)) as scratch:
-        pq.write_table(content, scratch, use_dictionary=categories, write_statistics=False)
+        pq.write_table(content, scratch, use_dictionary=repeating, write_statistics=False)
+
+
+def _index_metadata(names: dict[str, Any]) -> dict[str, Any]:
+    """Tell pandas which columns are its index, and what to call each level."""
+    untyped = {"pandas_type": "object", "numpy_type": "object", "metadata": None}
+    columns = [{"field_name": stored, "name": name, **untyped} for stored, name in names.items()]
+    return {"index_columns": list(names), "column_indexes": [], "columns": columns}
 
 
 def read_table(path: Path, *, labels: bool = True) -> Table:
     """Read what `write_table` wrote. Without `labels` their column is not read and `y` is empty."""
     with pq.ParquetFile(path, pre_buffer=False) as file:
         about = json.loads(file.schema_arrow.metadata[b"cvledger"])
-        names = [name for name in file.schema_arrow.names if labels or name != "\ty"]
+        schema = Schema.from_json(about["schema"])
+        unread = () if labels else (schema.target, "\ty")  # Version 0.1.0 stored `y` itself.
+        names = [name for name in file.schema_arrow.names if name not in unread]
         parts = {name: file.read([name], use_threads=False)[name].to_pandas() for name in names}
-    schema = Schema.from_json(about["schema"])
-    arrays = {name: parts[f"\t{name}"].to_numpy() for name in _ARRAYS if f"\t{name}" in parts}
-    arrays.setdefault("y", np.empty(0, np.int64 if schema.classes else np.float64))
+    stored = {name: parts[f"\t{name}"].to_numpy() for name in _ARRAYS if f"\t{name}" in parts}
+    if (target := parts.get(schema.target)) is not None:
+        stored["y"] = schema.labels.get_indexer(target) if schema.classes else target.to_numpy()
+    stored.setdefault("y", np.empty(0, np.int64 if schema.classes else np.float64))
+    if levels := about.get("index"):
+        stored["index"] = index_of({name: pd.Index(parts[part]) for part, name in levels.items()})
     return Table(
         schema=schema,
         X=pd.DataFrame({name: parts[name] for name in schema.features}, copy=False),
         whole_units=about["whole_units"],
         gap=about.get("gap"),
         aside={name[2:]: part for name, part in parts.items() if name.startswith("\t\t")},
-        **arrays,
+        **stored,
     )
+
+
+def index_of(levels: dict[str, pd.Index]) -> pd.Index:
+    """Return the one level under its name, or a MultiIndex of several."""
+    named = [values.rename(name) for name, values in levels.items()]
+    return named[0] if len(named) == 1 else pd.MultiIndex.from_arrays(named)
 
 
 def table_digest(table: Table) -> str:

@@ -158,7 +158,8 @@ def _by_column(table: Table, config: SplitConfig) -> tuple[Table, np.ndarray, li
             raise UserError(f"split.column is '{name}', the only feature. Add one.")
         table = replace(table, schema=replace(schema, features=features), X=table.X[[*features]])
         if schema.group is None:
-            table = replace(table, unit=find_copies(table))
+            copies = find_copies(table)
+            table = replace(table, unit=copies, copies=copies)
     if table.time is not None:
         if table.time[~is_test].max() > table.time[is_test].min():
             raise UserError(
