@@ -7,7 +7,7 @@ import pytest
 from projects import CHECKOUT, Project, table
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
-START_OUTSIDE_A_PROJECT = {"README.md", "tutorial.md", "python-api.md"}
+START_OUTSIDE_A_PROJECT = {"README.md", "tutorial.md", "python-api.md", "searchcv.md"}
 
 
 def script_of(page):

@@ -18,7 +18,7 @@ from benchmarks.speed.timing import Effort, Row, measure, memory, peak_memory
 from benchmarks.speed.workloads import synthetic
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import run_search
+from cvledger.engine.evaluator import Evaluator
 from cvledger.metrics.metric import get_metric
 from cvledger.model.features import table_features
 
@@ -40,10 +40,10 @@ def search(rows: int, columns: int, n_candidates: int, every: float) -> tuple[fl
         options = {
             "n_classes": 2,
             "n_jobs": 2,
-            "cache": FitCache(Path(folder), max_bytes=2 * 10**9),
+            "cache": FitCache(Path(folder), gb=2),
         }
         peak, timing = peak_memory(
-            lambda: measure(lambda: run_search(candidates, X, y, splits, metrics, **options)),
+            lambda: measure(lambda: Evaluator(X, y, splits, metrics, **options).run(candidates)),
             every=every,
         )
     assert not any(timing.result.errors)

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvledger.core.predictions import OutOfFold, Rows
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import run_search
+from cvledger.engine.evaluator import Evaluator
 from cvledger.engine.fitting import fit, predict
 from cvledger.inference.selection import select_best
 from cvledger.metrics.metric import get_metric
@@ -69,8 +69,7 @@ def subset(rows, index):
 
 def search(candidates, X, rows, splits, metric):
     """Return the tries, the winner's number and the search's result."""
-    result = run_search(
-        candidates,
+    result = Evaluator(
         X,
         rows.y,
         splits,
@@ -79,8 +78,8 @@ def search(candidates, X, rows, splits, metric):
         weight=rows.weight,
         train_scores=False,
         n_jobs=1,
-    )
-    tries = OutOfFold(result.row, result.fold, result.outputs[metric.needs])
+    ).run(candidates)
+    tries, _ = result.predictions.read(metric.reads)
     return tries, select_best(result.scores[metric.name]), result
 
 

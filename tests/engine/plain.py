@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 
 from cvledger import SearchCV
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import run_search
+from cvledger.engine.evaluator import Evaluator
 from cvledger.metrics.metric import get_metric
 
 seeds = st.integers(0, 10_000)
@@ -76,15 +76,15 @@ def search(base, points, X=None, y=None, metrics=("accuracy",), n_classes=2, cv=
     """Run the pipeline's engine. `points` are the candidates' parameters."""
     if X is None:
         X, y = table()
-    return run_search(
-        [Candidate("family", base, point) for point in points],
+    progress = options.pop("progress", None)
+    return Evaluator(
         X,
         y,
         list((KFold(cv) if isinstance(cv, int) else cv).split(X, y)),
         [get_metric(metric, n_classes=n_classes) for metric in metrics],
         n_classes=n_classes,
         **{"n_jobs": 1} | options,
-    )
+    ).run([Candidate("family", base, point) for point in points], progress)
 
 
 def along(name, values):

@@ -22,7 +22,7 @@ from cvledger.engine.job import Outcome
 
 @pytest.fixture
 def cache(tmp_path):
-    return FitCache(tmp_path / "fits", max_bytes=10**8)
+    return FitCache(tmp_path / "fits", gb=0.1)
 
 
 @pytest.fixture
@@ -40,7 +40,8 @@ def test_a_widened_grid_fits_only_what_is_new(run):
     assert [model.C for model in seen] == [3] * 3
     assert (wider.fitted, wider.reused) == (3, 6)
     fresh = search(LogisticRegression(), along("C", [3, 2, 1]))
-    for part in ("outputs", "fold_scores", "train_scores"):
+    np.testing.assert_equal(wider.predictions.outputs, fresh.predictions.outputs)
+    for part in ("fold_scores", "train_scores"):
         np.testing.assert_equal(getattr(wider, part), getattr(fresh, part))
 
 
@@ -124,7 +125,7 @@ def test_a_damaged_entry_is_fitted_again(run, cache, damage):
     second = run()
     assert second.fitted == 1
     assert second.warnings == {"A cache entry was damaged, so it was fitted again.": 1}
-    np.testing.assert_equal(second.outputs, first.outputs)
+    np.testing.assert_equal(second.predictions.outputs, first.predictions.outputs)
     assert run().fitted == 0
 
 
@@ -145,7 +146,7 @@ def test_a_full_disk_loses_no_result_and_leaves_no_half_entry(run, cache, monkey
 
 
 def test_it_stays_within_its_limit_and_keeps_what_is_in_use(tmp_path):
-    cache = FitCache(tmp_path, max_bytes=10 * 4096)
+    cache = FitCache(tmp_path, gb=10 * 4096 / 1e9)
     (tmp_path / "notes.txt").write_text("not an entry")
     keys = [f"{number:032x}" for number in range(30)]
     for age, key in enumerate(keys):

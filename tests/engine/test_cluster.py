@@ -91,7 +91,7 @@ def test_the_users_own_classes_run_without_their_files(client, tmp_path):
         *along("clf__C", [0.1, 1]),
         *({"clf": forest, "clf__n_estimators": n} for n in (2, 3)),
     ]
-    options = {"scheduler": client.scheduler.address, "cache": FitCache(tmp_path, max_bytes=10**8)}
+    options = {"scheduler": client.scheduler.address, "cache": FitCache(tmp_path, gb=0.1)}
     assert_as_local(search(model, points, **options), model, points)
     assert search(model, points, **options).fitted == 0
 

@@ -86,9 +86,11 @@ def test_out_of_fold_predictions_are_kept():
     X, y = table()
     model = make_sampling_pipeline(StandardScaler(), SMOTE(random_state=0), LogisticRegression())
     result = search(model, [{}], X, y)
-    expected = cross_val_predict(model, X, y, cv=KFold(3), method="predict_proba")[result.row, 1]
-    np.testing.assert_allclose(result.outputs["proba"][0], expected, atol=1e-12)
-    assert result.fold.tolist() == [0] * 20 + [1] * 20 + [2] * 20
+    expected = cross_val_predict(model, X, y, cv=KFold(3), method="predict_proba")[
+        result.predictions.row, 1
+    ]
+    np.testing.assert_allclose(result.predictions.outputs["proba"][0], expected, atol=1e-12)
+    assert result.predictions.fold.tolist() == [0] * 20 + [1] * 20 + [2] * 20
     winner = fit(Candidate("", model, {}), X, y)
     assert predict(winner, X, 2)["label"].tolist() == model.fit(X, y).predict(X).tolist()
 
@@ -98,7 +100,7 @@ def test_a_failed_candidate_has_its_cause_and_no_score():
     assert "'C' parameter" in result.errors[0]
     assert result.errors[1] is None
     assert np.isnan(result.scores["accuracy"]).tolist() == [True, False]
-    assert result.has["label"].tolist() == [False, True]
+    assert result.predictions.has["label"].tolist() == [False, True]
     assert "no prediction" in search(Model(act="mute"), [{}]).errors[0]
     assert "needs predict_proba" in search(SVC(), [{}], metrics=["neg_log_loss"]).errors[0]
 
@@ -120,7 +122,9 @@ def test_code_that_takes_no_seed_gives_one_result_on_any_number_of_cores():
     model = Pipeline([("noise", Noise()), ("clf", LogisticRegression())])
     np.random.seed(5)
     results = [search(model, along("clf__C", [1, 2]), n_jobs=n_jobs) for n_jobs in (1, 2)]
-    assert np.array_equal(results[0].outputs["proba"], results[1].outputs["proba"])
+    assert np.array_equal(
+        results[0].predictions.outputs["proba"], results[1].predictions.outputs["proba"]
+    )
     assert np.random.random() == np.random.RandomState(5).random()
 
 

@@ -63,7 +63,7 @@ def test_a_small_search_that_proves_slow_moves_to_workers(monkeypatch):
     with calls(LogisticRegression) as one_here:
         slow = search(LogisticRegression(), points, n_jobs=2)
     assert (len(all_here), len(one_here)) == (9, 1)
-    np.testing.assert_equal(slow.outputs, quick.outputs)
+    np.testing.assert_equal(slow.predictions.outputs, quick.predictions.outputs)
 
 
 def test_each_worker_keeps_to_its_share_of_the_cores():
@@ -88,7 +88,7 @@ def test_ties_between_neighbours_do_not_depend_on_n_jobs(monkeypatch):
     monkeypatch.setattr(execution, "_SMALL", 0)
     options = {"X": np.sign(X), "y": y, "cv": ShuffleSplit(1, test_size=200, random_state=0)}
     one, many = (search(KNeighborsClassifier(), [{}], n_jobs=n, **options) for n in (1, 4))
-    np.testing.assert_equal(many.outputs, one.outputs)
+    np.testing.assert_equal(many.predictions.outputs, one.predictions.outputs)
 
 
 def test_workers_start_after_openmp_has_run_here():
@@ -103,7 +103,9 @@ def test_workers_that_cannot_fork_give_the_same_results(monkeypatch):
     points = along("act", [None, "overwrite"])
     forked = search(Model(), points, n_jobs=2)
     monkeypatch.setattr(pool, "can_fork", lambda: False)
-    np.testing.assert_equal(search(Model(), points, n_jobs=2).outputs, forked.outputs)
+    np.testing.assert_equal(
+        search(Model(), points, n_jobs=2).predictions.outputs, forked.predictions.outputs
+    )
 
 
 def wait_until(condition):
@@ -131,7 +133,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 if sys.argv[1] == "spawn":
     pool.can_fork = lambda: False
 points = [{"seconds": 0.11}, {"act": "hang", "notes": "hanging"}]
-search(Model(), points, cv=2, n_jobs=2, cache=FitCache(Path("fits"), max_bytes=10**8))
+search(Model(), points, cv=2, n_jobs=2, cache=FitCache(Path("fits"), gb=0.1))
 """
 
 
@@ -155,5 +157,5 @@ def test_a_stopped_search_leaves_its_fits_and_no_worker(tmp_path, start, stop):
             parent.kill()
     assert len(family) >= 2
     wait_until(lambda: all(map(is_gone, family)))
-    cache = FitCache(tmp_path / "fits", max_bytes=10**8)
+    cache = FitCache(tmp_path / "fits", gb=0.1)
     assert search(Model(), [{"seconds": 0.11}], cv=2, cache=cache).reused == 2

@@ -1,6 +1,8 @@
 """Every study answers, or says why it cannot, on every kind of project, and none of them leaks."""
 
 import json
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -112,11 +114,14 @@ def test_every_study_answers_and_no_fit_leaks(
     searched, monkeypatch, frame, model, sections, skipped
 ):
     subject = searched(frame, *model, **sections)
-    train, real, leaks, checked = subject.train, fitting.run_search, [], []
+    train, real, leaks, checked = subject.train, fitting.Evaluator, [], []
     place = {value: row for row, value in enumerate(train.X["x0"] + train.X["x2"] * 1e-5)}
     gap = float(sections.get("cv", {}).get("gap", 0))
 
-    def watched(candidates, X, y, splits, metrics, **options):
+    def watched(X, y, splits, metrics, **options):
+        return SimpleNamespace(run=partial(run, X, y, splits, metrics, options))
+
+    def run(X, y, splits, metrics, options, candidates, progress=None):
         if candidates[0].family != "shift":
             rows = np.array([place[value] for value in X["x0"] + X["x2"] * 1e-5])
             if train.weight is not None and not np.array_equal(
@@ -132,10 +137,10 @@ def test_every_study_answers_and_no_fit_leaks(
                 else:
                     sound = train.time[fit].max() + gap < train.time[held].min()
                 checked.append(sound)
-        return real(candidates, X, y, splits, metrics, **options)
+        return real(X, y, splits, metrics, **options).run(candidates, progress)
 
-    monkeypatch.setattr(fitting, "run_search", watched)
-    monkeypatch.setattr(tuning, "run_search", watched)
+    monkeypatch.setattr(fitting, "Evaluator", watched)
+    monkeypatch.setattr(tuning, "Evaluator", watched)
     for study in STUDIES["full"]:
         found = json.loads(json.dumps(study.run(subject), allow_nan=False))
         conclusion = found["conclusion"]

@@ -27,9 +27,9 @@ class DamagedEntry(Exception):
 class FitCache:
     """One file a fit, the least recently used going first. Safe for several processes at once."""
 
-    def __init__(self, folder: Path, *, max_bytes: int, rests_on: Sequence[str] = ()) -> None:
-        """`rests_on` names what else the fits depend on, such as files that their code reads."""
-        self.folder, self.max_bytes, self.rests_on = Path(folder), max_bytes, list(rests_on)
+    def __init__(self, folder: Path, *, gb: float, rests_on: Sequence[str] = ()) -> None:
+        """`gb` is the size limit, in units of 1e9 bytes. `rests_on` is part of every key."""
+        self.folder, self.max_bytes, self.rests_on = Path(folder), round(gb * 1e9), list(rests_on)
         self._room: int | None = None
 
     def _path(self, key: str) -> Path:

@@ -7,7 +7,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import run_search
+from cvledger.engine.evaluator import Evaluator
 from cvledger.metrics.metric import Metric
 
 
@@ -26,8 +26,7 @@ def baseline_score(
             dummies.append(DummyClassifier(strategy="stratified", random_state=0))
     else:
         dummies = [DummyRegressor(strategy="mean"), DummyRegressor(strategy="median")]
-    scores = run_search(
-        [Candidate("baseline", dummy, {}) for dummy in dummies],
+    evaluator = Evaluator(
         np.zeros((len(train), 1)),
         train.y,
         splits,
@@ -36,5 +35,8 @@ def baseline_score(
         weight=train.weight,
         train_scores=False,
         n_jobs=1,
-    ).scores[metric.name]
+    )
+    scores = evaluator.run([Candidate("baseline", dummy, {}) for dummy in dummies]).scores[
+        metric.name
+    ]
     return None if np.isnan(scores).all() else float(np.nanmax(scores))

@@ -9,7 +9,8 @@ from cvledger.config.schema import DecisionConfig
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import apply_threshold
 from cvledger.data.table import Table
-from cvledger.engine.engine import SearchResult
+from cvledger.engine.evaluator import SearchResult
+from cvledger.engine.scores import score_predictions
 from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule, auto_rule, parse_rule
 
@@ -34,39 +35,28 @@ def at_thresholds(
 
     A candidate that offers nothing to compare fails if `insist`, and else keeps its own labels.
     """
-    y = train.y[result.row]
-    weight = None if train.weight is None else train.weight[result.row]
-    usable = [name for name in ("proba", "score") if name in result.outputs]
+    y = train.y[result.predictions.row]
+    weight = None if train.weight is None else train.weight[result.predictions.row]
+    usable = [name for name in ("proba", "score") if name in result.predictions.outputs]
     usable = [name for name in usable if name == "proba" or rule.number is None]
     thresholds: list[float | None] = [None] * len(result.errors)
     errors = list(result.errors)
-    labels = result.outputs["label"].copy()
-    for number in np.flatnonzero(result.has["label"]):
-        offered = {k: result.outputs[k][number] for k in usable if result.has[k][number]}
+    labels = result.predictions.outputs["label"].copy()
+    for number in np.flatnonzero(result.predictions.has["label"]):
+        offered = {
+            k: result.predictions.outputs[k][number]
+            for k in usable
+            if result.predictions.has[k][number]
+        }
         if offered:
             thresholds[number] = rule.choose(y, next(iter(offered.values())), weight)
             labels[number] = apply_threshold(offered, thresholds[number])["label"]  # type: ignore[arg-type]
         elif insist:
             errors[number] = f"It gives no probabilities for decision.threshold={rule.text}."
 
-    failed = np.array([error is not None for error in errors])
-    scores, fold_scores = dict(result.scores), dict(result.fold_scores)
-    train_scores = dict(result.train_scores)
-    folds = np.split(np.arange(len(y)), np.flatnonzero(np.diff(result.fold)) + 1)
-    for metric in metrics:
-        name = metric.name
-        if metric.needs == "label":
-            parts = [slice(None)] if name in result.pooled else folds
-            by_part = np.column_stack(
-                [
-                    metric.many(y[p], labels[:, p], None if weight is None else weight[p])
-                    for p in parts
-                ]
-            )
-            scores[name] = by_part.mean(axis=1)
-            if name not in result.pooled:
-                fold_scores[name] = by_part
-            train_scores.pop(name, None)  # They are of the estimator's own labels.
-        scores[name] = np.where(failed, np.nan, scores[name])
-    changed = {"scores": scores, "fold_scores": fold_scores, "train_scores": train_scores}
-    return replace(result, errors=errors, **changed), thresholds  # type: ignore[arg-type]
+    moved = replace(result.predictions, outputs=result.predictions.outputs | {"label": labels})
+    scores = score_predictions(moved, metrics, train.y, train.weight, errors)
+    # Train scores on labels are of the estimator's own labels.
+    kept = {m.name: result.train_scores[m.name] for m in metrics if "label" not in m.reads}
+    changed = vars(scores) | {"warnings": result.warnings, "train_scores": kept}
+    return replace(result, **changed), thresholds

@@ -15,7 +15,7 @@ from cvledger.data.splitting.folds import Folds, make_folds
 from cvledger.data.table import Table
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import SearchResult, run_search
+from cvledger.engine.evaluator import Evaluator, SearchResult
 from cvledger.engine.fitting import fit
 from cvledger.inference.correction import standard_error
 from cvledger.inference.selection import select_best, select_one_std_err
@@ -72,8 +72,7 @@ class Tuning:
         train_scores: bool = True,
     ) -> "Tuned":
         train, metric = self.train, self.metric
-        result = run_search(
-            self.plan.candidates,
+        result = Evaluator(
             train.X,
             train.y,
             self.folds.splits,
@@ -84,8 +83,7 @@ class Tuning:
             n_jobs=compute.n_jobs,
             scheduler=compute.scheduler,
             cache=cache,
-            progress=progress,
-        )
+        ).run(self.plan.candidates, progress)
         thresholds: list[float | None] = [None] * len(result.errors)
         if self.rule and not all(result.errors):
             insist = self.config.decision.threshold != "auto"
@@ -107,8 +105,9 @@ class Tuning:
         return Tuned(self, result, thresholds, int(winner))
 
     def _error_over_rows(self, result: SearchResult, number: int, threshold: float | None) -> float:
-        values = apply_threshold(result.outputs_of(number), threshold)[self.metric.needs]
-        tries = OutOfFold(result.row, result.fold, values[np.newaxis])
+        outputs = apply_threshold(result.predictions.of(number), threshold)
+        values = next(outputs[kind] for kind in self.metric.reads if kind in outputs)
+        tries = OutOfFold(result.predictions.row, result.predictions.fold, values[np.newaxis])
         return standard_error(self.metric, rows_of(self.train), tries)
 
 

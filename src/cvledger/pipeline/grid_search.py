@@ -44,12 +44,12 @@ def run() -> None:
 
     result = tuned.result
     arrays = {
-        "row": result.row,
-        "fold": result.fold,
+        "row": result.predictions.row,
+        "fold": result.predictions.fold,
         "fold_scores": result.fold_scores[record.metric],
     }
-    arrays |= {str(name): values for name, values in result.outputs.items()}
-    arrays |= {f"has_{name}": has for name, has in result.has.items()}
+    arrays |= {str(name): values for name, values in result.predictions.outputs.items()}
+    arrays |= {f"has_{name}": has for name, has in result.predictions.has.items()}
     files = write_files(layout.SEARCH, record, keys, train.position, rows_of(train), arrays)
     write_csv(layout.CANDIDATES, candidate_table(record, arrays["fold_scores"]))
     with open_ledger(address) as store:
@@ -58,10 +58,10 @@ def run() -> None:
 
 
 def fit_cache(config: Config) -> FitCache | None:
-    room = int(config.compute.cache_gb * 2**30)
+    gb = config.compute.cache_gb
     read = side_files([*modules_named(config.model_dump()["model"]), *scorer_modules(config)])
     folder = layout.home() / layout.LOCAL / "fits"
-    return FitCache(folder, max_bytes=room, rests_on=read) if room else None
+    return FitCache(folder, gb=gb, rests_on=read) if gb else None
 
 
 def save_winner(winner: Winner, config: Config, train: Table, *, release: bool = False) -> None:

@@ -35,11 +35,14 @@ def bias_variance(subject: Subject) -> Finding:
     result = subject.fit(candidates, table, halves)
     if cause := result.errors[own]:
         raise Skipped(sentence("The winner cannot be fitted on half the rows", cause))
-    first, second = (result.outputs["label"][:, result.fold % 2 == half] for half in (0, 1))
-    rows = result.row[result.fold % 2 == 0]
+    first, second = (
+        result.predictions.outputs["label"][:, result.predictions.fold % 2 == half]
+        for half in (0, 1)
+    )
+    rows = result.predictions.row[result.predictions.fold % 2 == 0]
     weight = None if table.weight is None else table.weight[rows]
     error, variance = decompose(table.y[rows], first, second, weight, classes=bool(n_classes))
-    error[~result.has["label"]] = variance[~result.has["label"]] = np.nan
+    error[~result.predictions.has["label"]] = variance[~result.predictions.has["label"]] = np.nan
     loss = "error rate" if n_classes else "mean squared error"
     size = round(np.mean([len(fit) for fit, _ in halves]))
     text = f"Fitted on {size:,} rows, the winner "
@@ -52,7 +55,7 @@ def bias_variance(subject: Subject) -> Finding:
         )
     else:
         text += "makes no error, so it shows neither bias nor variance"
-    if result.has["label"].sum() > 1:
+    if result.predictions.has["label"].sum() > 1:
         text += f"; along {parameter}, the error is least at {_label(values[np.nanargmin(error)])}"
     numeric = all(_is_number(value) for value in values) and len(values) > 1
     x = values if numeric else [_label(value) for value in values]

@@ -87,9 +87,9 @@ def _measure(subject: Subject, table: Table, name: str, k: int | None) -> _Schem
     scores = [result.scores[metric.name][0] for result in results]
     spread = float(np.std(scores, ddof=1)) if shuffles > 1 else 0.0
     if table.time is not None:  # There is nothing to shuffle.
-        outputs = results[0].outputs_of(0)
+        outputs = results[0].predictions.of(0)
         values = to_cut(outputs) if subject.rule else outputs[metric.needs]
-        tries = OutOfFold(results[0].row, results[0].fold, values[None])
+        tries = OutOfFold(results[0].predictions.row, results[0].predictions.fold, values[None])
         spread = correct(metric, rows_of(table), [tries], (0, 0), rule=subject.rule).error
     cost = sum(len(fit) for fit, _ in folds[0].splits) / len(table)
     return _Scheme(name, float(np.mean(scores)), spread, cost)

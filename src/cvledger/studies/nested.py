@@ -53,9 +53,12 @@ def _one_search(subject: Subject, numbers: list[int], table: Table) -> tuple[flo
     tuned = subject.search(numbers, table, folds)
     result = tuned.result
     able = [at for at, error in enumerate(result.errors) if not error]
-    outputs = [result.outputs_of(at) for at in able]
+    outputs = [result.predictions.of(at) for at in able]
     values = np.stack([to_cut(o) if subject.rule else o[metric.needs] for o in outputs])
-    pool, place = [OutOfFold(result.row, result.fold, values)], (0, able.index(tuned.winner))
+    pool, place = (
+        [OutOfFold(result.predictions.row, result.predictions.fold, values)],
+        (0, able.index(tuned.winner)),
+    )
     best = float(result.scores[metric.name][tuned.winner])
     return best, correct(metric, rows_of(table), pool, place, rule=subject.rule)
 
@@ -63,4 +66,4 @@ def _one_search(subject: Subject, numbers: list[int], table: Table) -> tuple[flo
 def _refit(subject: Subject, table: Table, run: Rerun) -> np.ndarray:
     """Return what a search's pick, at that search's threshold, predicts for the rows left out."""
     result = subject.fit([subject.tuning.plan.candidates[run.pick]], table, [run.split])
-    return apply_threshold(result.outputs_of(0), run.threshold)[subject.metric.needs]
+    return apply_threshold(result.predictions.of(0), run.threshold)[subject.metric.needs]

@@ -46,7 +46,11 @@ def shift(subject: Subject) -> Finding:
         raise Skipped(sentence("No classifier could be fitted to the features", cause))
 
     def estimate(number: int) -> Estimate:
-        tries = OutOfFold(result.row, result.fold, result.outputs["score"][[number]])
+        tries = OutOfFold(
+            result.predictions.row,
+            result.predictions.fold,
+            result.predictions.outputs["score"][[number]],
+        )
         return correct(metric, rows_of(table), [tries], (0, 0))
 
     whole = estimate(0)

@@ -13,7 +13,7 @@ from cvledger.core.predictions import OutOfFold, Output, apply_threshold
 from cvledger.data.splitting.folds import Folds, Pair
 from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.engine import SearchResult, run_search
+from cvledger.engine.evaluator import Evaluator, SearchResult
 from cvledger.engine.executors.local import count_workers
 from cvledger.inference.correction import pool_scores
 from cvledger.metrics.metric import Metric, get_metric
@@ -102,8 +102,7 @@ class Subject:
         n_classes = table.schema.n_classes
         always_defined = "accuracy" if n_classes else "neg_mean_absolute_error"
         compute = self._compute(len(candidates) * len(splits))
-        result = run_search(
-            candidates,
+        result = Evaluator(
             table.X,
             table.y,
             splits,
@@ -113,7 +112,7 @@ class Subject:
             train_scores=False,
             n_jobs=compute.n_jobs,
             scheduler=compute.scheduler,
-        )
+        ).run(candidates)
         if all(result.errors):
             raise Skipped(sentence(_UNFIT, str(result.errors[0])))
         return result
@@ -140,17 +139,20 @@ class Subject:
         first = np.concatenate(
             [np.arange(len(held) + len(more)) < len(held) for (_, held), more in pairs]
         )
-        rows = result.row[first]
+        rows = result.predictions.row[first]
         weight = None if table.weight is None else table.weight[rows]
         found = []
-        for at in np.flatnonzero(result.has[self.metric.needs]).tolist():
-            outputs = result.outputs_of(at)
+        for at in np.flatnonzero(result.predictions.read(self.metric.reads)[1]).tolist():
+            outputs = result.predictions.of(at)
             if self.rule and len(outputs) > 1:
                 threshold = self.rule.choose(table.y[rows], to_cut(outputs)[first], weight)
                 outputs = apply_threshold(outputs, threshold)
-            found.append(outputs[self.metric.needs])
+            found.append(next(outputs[kind] for kind in self.metric.reads if kind in outputs))
         values = np.stack(found)
-        one, two = (OutOfFold(result.row[s], result.fold[s], values[:, s]) for s in (first, ~first))
+        one, two = (
+            OutOfFold(result.predictions.row[s], result.predictions.fold[s], values[:, s])
+            for s in (first, ~first)
+        )
         return one, two
 
     def score(self, table: Table, tries: OutOfFold) -> np.ndarray:

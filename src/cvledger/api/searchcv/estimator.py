@@ -175,7 +175,7 @@ class SearchCV(GridSearchCV):
             raise UserError("SearchCV needs array_api_dispatch=False. Or use GridSearchCV.")
         cache = None
         if self.cache is not None:
-            cache = FitCache(Path(self.cache).expanduser(), max_bytes=int(self.cache_gb * 1e9))
+            cache = FitCache(Path(self.cache).expanduser(), gb=self.cache_gb)
         backend, _ = get_active_backend()
         name = type(backend).__name__
         if name == "DaskDistributedBackend" and self.n_jobs != 1:

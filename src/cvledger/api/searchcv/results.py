@@ -15,7 +15,7 @@ from sklearn.model_selection._validation import _fit_and_score, _warn_or_raise_a
 from cvledger.api.searchcv.scorers import SINGLE, ScorerJudge, by_name
 from cvledger.engine.executors.execution import Means, execute
 from cvledger.engine.job import Job, Outcome
-from cvledger.engine.scoring import settle_ties
+from cvledger.engine.scores import settle_ties
 from cvledger.engine.slots import Slots
 
 
@@ -69,7 +69,8 @@ def _settle(judge: ScorerJudge, slots: Slots, outcomes: list[Outcome]) -> None:
     able = slots.has(metric.needs)
     settled = np.where(able[:, None], scores, np.nan)
     y = judge.target.y[slots.row]
-    settle_ties(metric.name, settled, y, slots.outputs[metric.needs], None, slots.edges)
+    folds = np.split(np.arange(len(y)), slots.edges[1:-1])
+    settle_ties(metric.name, settled, y, slots.outputs[metric.needs], None, folds)
     scores[able] = settled[able]
     for outcome, score in zip(outcomes, scores.ravel(), strict=True):
         outcome.scores = outcome.scores | {name: score}
