@@ -12,6 +12,7 @@ from ruamel.yaml.comments import CommentedSeq
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
+from cvledger.config.documents import leaves
 from cvledger.core.files import write_text
 
 
@@ -40,7 +41,8 @@ def literal(value: Any) -> Any:
         return {_quoted(key): literal(v) for key, v in value.items()}
     if isinstance(value, list):
         items = CommentedSeq(map(literal, value))
-        items.fa.set_flow_style()
+        if not any(isinstance(leaf, str) for address, _ in leaves(value) for leaf in address):
+            items.fa.set_flow_style()  # A list that holds mappings reads better line by line.
         return items
     if isinstance(value, str):
         return _quoted(re.sub(r"(\\*)\$\{", r"\1\1\\${", value))
@@ -50,6 +52,6 @@ def literal(value: Any) -> Any:
 def _quoted(text: Any) -> Any:
     """Quote the words that only YAML 1.1, which OmegaConf reads, takes for something else."""
     special = isinstance(text, str) and (
-        text.lower() in ("yes", "no", "on", "off") or text[:1].isdigit()
+        text.lower() in ("yes", "no", "on", "off") or text[:1].isdigit() or "?" in text
     )
     return SingleQuotedScalarString(text) if special else text
