@@ -30,7 +30,8 @@ def gap_alarms(corrected, tests):
             judge(
                 cv_best=estimate.value,
                 corrected=estimate,
-                baseline=None,
+                signal=True,
+                leak=False,
                 test=replace(test, value=test.value - gap),
             ).name
             for estimate, test in pairs

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from benchmarks.study import cost, looks, options, paired, pools, real
+from benchmarks.study import cost, looks, options, paired, pools, real, verdicts
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,7 @@ STUDIES = {
         Study(looks.looks, 400, dict.fromkeys(["1 look", "best of 3", "best of 40"], (0.93, 1))),
         Study(paired.ties, 300, {"false alarms": (0, 0.07)}),
         Study(paired.against, 200, {"coverage": (0.93, 1)}),
+        Study(verdicts.signal, 300, {"on noise": (0, 0.05)}),
         Study(cost.cost, 3, {"cost / search": (0, 1)}),
         Study(cost.scale, 1, {"GB": (0, 1.5)}),
         Study(real.tables, 200, COVERS | GAPS),

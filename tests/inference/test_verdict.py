@@ -13,23 +13,26 @@ def look(value):
 
 
 @pytest.mark.parametrize(
-    ("baseline", "test", "name"),
+    ("leak", "signal", "test", "name"),
     [
-        (0.72, None, "no_signal"),
-        (0.75, look(0.5), "no_signal"),
-        (0.5, None, "test_withheld"),
-        (0.5, look(float("nan")), "test_withheld"),
-        (0.5, look(0.717), "unexplained_gap"),
-        (0.5, look(0.719), "consistent"),
-        (None, look(0.99), "consistent"),
+        (True, False, None, "suspected_leak"),
+        (True, True, look(0.5), "suspected_leak"),
+        (False, False, None, "no_signal"),
+        (False, False, look(0.5), "no_signal"),
+        (False, True, None, "test_withheld"),
+        (False, True, look(float("nan")), "test_withheld"),
+        (False, True, look(0.717), "unexplained_gap"),
+        (False, True, look(0.719), "consistent"),
+        (False, True, look(0.99), "consistent"),
     ],
 )
-def test_the_first_verdict_that_applies(baseline, test, name):
-    assert judge(cv_best=0.85, corrected=CORRECTED, baseline=baseline, test=test).name == name
+def test_the_first_verdict_that_applies(leak, signal, test, name):
+    verdict = judge(cv_best=0.85, corrected=CORRECTED, test=test, signal=signal, leak=leak)
+    assert verdict.name == name
 
 
 @given(st.floats(0, 1))
 def test_the_parts_add_up_to_the_gap(value):
-    verdict = judge(cv_best=0.85, corrected=CORRECTED, baseline=0.5, test=look(value))
+    verdict = judge(cv_best=0.85, corrected=CORRECTED, test=look(value), signal=True, leak=False)
     assert verdict.selection + verdict.noise + verdict.unexplained == pytest.approx(0.85 - value)
     assert (verdict.unexplained > 0) == (verdict.name == "unexplained_gap")

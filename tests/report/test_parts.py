@@ -91,7 +91,7 @@ def test_markdown_calls_nobody_and_links_nothing():
 )
 def test_the_gap_in_words(test, words):
     corrected, tested = (Estimate(v, v - 0.04, v + 0.04, 0.02) for v in (0.78, test))
-    verdict = judge(cv_best=0.8, corrected=corrected, baseline=0.5, test=tested)
+    verdict = judge(cv_best=0.8, corrected=corrected, test=tested, signal=True, leak=False)
     assert gap_in_words(verdict, 0.8).endswith(words)
 
 

@@ -24,14 +24,18 @@ class Verdict:
 
 
 def judge(
-    *, cv_best: float, corrected: Estimate, baseline: float | None, test: Estimate | None
+    *, cv_best: float, corrected: Estimate, test: Estimate | None, signal: bool, leak: bool
 ) -> Verdict:
-    """Return the first that applies of no_signal, test_withheld, unexplained_gap, consistent."""
-    no_signal = baseline is not None and corrected.low <= baseline
+    """Return the first verdict that applies.
+
+    The order is suspected_leak, no_signal, test_withheld, unexplained_gap, consistent. `signal`
+    is the answer of `baseline.has_signal`.
+    """
+    alarm = "suspected_leak" if leak else None if signal else "no_signal"
     if test is None or isnan(test.value):
-        return Verdict("no_signal" if no_signal else "test_withheld", None, None, None)
+        return Verdict(alarm or "test_withheld", None, None, None)
     rest = corrected.value - test.value
     allowed = ONE_SIDED * hypot(corrected.error, test.error)
     noise = min(max(rest, -allowed), allowed)
-    name = "no_signal" if no_signal else "unexplained_gap" if rest > allowed else "consistent"
+    name = alarm or ("unexplained_gap" if rest > allowed else "consistent")
     return Verdict(name, cv_best - corrected.value, noise, rest - noise)

@@ -1,10 +1,12 @@
 """One search set against the whole ledger: the figures of metrics.json."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import isfinite
 from typing import Any
 
 from cvledger.core.predictions import Estimate
+from cvledger.inference.baseline import baseline, has_signal
 from cvledger.inference.correction import correct, estimate, pool_scores
 from cvledger.inference.holdout import score_test
 from cvledger.inference.replay import Replay
@@ -47,14 +49,18 @@ class Standing:
     def record(self) -> SearchRecord:
         return self.history.files.search
 
-    @property
+    @cached_property
     def verdict(self) -> Verdict:
-        record = self.record
+        record, rows = self.record, self.history.files.rows
+        place = self.pool.places[record.best.key]
+        tries = self.pool.blocks[place[0]]
+        dummy = baseline(self.metric, rows, tries.row, tries.fold)
         return judge(
             cv_best=record.cv_best,
             corrected=self.corrected,
-            baseline=record.baseline,
             test=self.test,
+            signal=has_signal(self.replay, self.replay.number(place), self.corrected, rows, dummy),
+            leak=False,
         )
 
     def figures(self) -> dict[str, Any]:

@@ -97,6 +97,8 @@ def classification(n_classes: int) -> dict[str, Entry]:
     ):
         for average, basis in averages.items():
             combined = partial(confusion.averaged, formula, average)
+            if (name, average) == ("jaccard", "micro"):
+                basis = "set"  # The other micro averages equal accuracy; this one is a / (2 - a).
             entries[f"{name}_{average}"] = counted(f"{average} {title}", combined, basis)
         if n_classes == 2:
             binary = partial(confusion.averaged, formula, "binary")

@@ -17,11 +17,11 @@ from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.evaluator import Evaluator, SearchResult
 from cvledger.engine.fitting import fit
+from cvledger.inference.baseline import baseline_score
 from cvledger.inference.correction import standard_error
 from cvledger.inference.selection import select_best, select_one_std_err
 from cvledger.metrics.metric import Metric, default_metric, get_metric
 from cvledger.metrics.threshold import Rule
-from cvledger.model.baseline import baseline_score
 from cvledger.model.decision import at_thresholds, rule_for
 from cvledger.model.plan import Plan, make_plan
 from cvledger.model.rows import rows_of
@@ -119,7 +119,8 @@ class Tuned:
     winner: int
 
     def baseline(self) -> float | None:
-        return baseline_score(self.tuning.train, self.tuning.folds.splits, self.tuning.metric)
+        rows, made = rows_of(self.tuning.train), self.result.predictions
+        return baseline_score(self.tuning.metric, rows, made.row, made.fold)
 
     @property
     def notes(self) -> list[str]:

@@ -8,9 +8,9 @@ from cvledger.core.console import number
 from cvledger.core.predictions import Estimate, OutOfFold
 from cvledger.data.splitting.folds import Pair
 from cvledger.data.table import Table
+from cvledger.inference.baseline import baseline_score
 from cvledger.inference.comparison import difference
 from cvledger.inference.correction import correct
-from cvledger.model.baseline import baseline_score
 from cvledger.model.rows import rows_of
 from cvledger.studies.samples import TOO_FEW, draw, sample
 from cvledger.studies.study import Chart, Finding, Series, Skipped, sentence
@@ -41,7 +41,7 @@ def learning_curve(subject: Subject) -> Finding:
         f"Fitted on {sizes[-1]:,} rows, the winner's {metric.title} is "
         f"{subject.shown(trained[-1])} on those and {subject.shown(estimates[-1].value)} on others"
     )
-    baseline = baseline_score(table, splits, metric)
+    baseline = baseline_score(metric, rows, validated[-1].row, validated[-1].fold)
     if baseline is None:
         baseline = estimates[0].low
     reading = _reading(trained[-1], estimates[-1], (baseline, metric.bounds[1]), gain, reach)
