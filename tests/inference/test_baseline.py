@@ -32,8 +32,8 @@ def test_the_baseline_scores_as_the_best_of_scikit_learns_dummies(n_classes, cv,
     time = np.arange(n, dtype=float) if isinstance(cv, TimeSeriesSplit) else None
     splits, rows = list(cv.split(y)), Rows(y, n_classes, time=time, weight=weight)
     names = catalog.classification(n_classes) if n_classes else catalog.regression()
-    metrics = [get_metric(name, n_classes=n_classes) for name in names if name != "neg_max_error"]
-    metrics += [] if weighted or n_classes else [get_metric("neg_max_error", n_classes=0)]
+    names = [name for name in names if not (weighted and name.endswith(("max_error", "_ratio")))]
+    metrics = [get_metric(name, n_classes=n_classes) for name in names]
     dummies = [DummyRegressor(strategy=strategy) for strategy in ("mean", "median")]
     if n_classes:
         constants = np.bincount(y).argmax(), n_classes - 1
