@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 
 from cvledger import SearchCV
 from cvledger.engine.cache import FitCache
-from cvledger.engine.job import Outcome
+from cvledger.engine.job import FitResult
 
 
 @pytest.fixture
@@ -150,7 +150,7 @@ def test_it_stays_within_its_limit_and_keeps_what_is_in_use(tmp_path):
     (tmp_path / "notes.txt").write_text("not an entry")
     keys = [f"{number:032x}" for number in range(30)]
     for age, key in enumerate(keys):
-        cache.put(key, Outcome(outputs={"label": np.zeros(100)}))
+        cache.put(key, FitResult(outputs={"label": np.zeros(100)}))
         os.utime(tmp_path / f"{key}.fit", (age, age))
         assert cache.get(keys[0])
         assert len(list(tmp_path.glob("*.fit"))) <= 10

@@ -24,7 +24,7 @@ from cvledger import SearchCV
 from cvledger.core.errors import UserError
 from cvledger.engine.cache import FitCache
 from cvledger.engine.executors import cluster as on_dask
-from cvledger.engine.executors.cluster import Parcel
+from cvledger.engine.executors.cluster import PackedJob
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.slow
@@ -154,7 +154,7 @@ def test_an_interrupted_search_leaves_nothing_on_the_cluster(client):
         search(Model(seconds=0.1), along("C", range(1, 9)), scheduler=client, progress=interrupt)
     client.submit(int).result()
     left = client.run_on_scheduler(lambda dask_scheduler: list(map(str, dask_scheduler.tasks)))
-    assert not [name for name in left if name.startswith(("run_batch", Parcel.__name__))]
+    assert not [name for name in left if name.startswith(("run_batch", PackedJob.__name__))]
 
 
 def test_a_worker_killed_mid_search_changes_nothing(client):

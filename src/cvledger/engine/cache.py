@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cvledger.core.files import replacing
-from cvledger.engine.job import Outcome
+from cvledger.engine.job import FitResult
 
 FORMAT = 1
 _ARRAYS = ("outputs", "train_outputs")
@@ -35,7 +35,7 @@ class FitCache:
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.fit"
 
-    def get(self, key: str) -> Outcome | None:
+    def get(self, key: str) -> FitResult | None:
         """Return the stored outcome, if any. A damaged one is removed, and raises."""
         path = self._path(key)
         try:
@@ -49,7 +49,7 @@ class FitCache:
             raise DamagedEntry(path)
         return _decode(content[32:])
 
-    def put(self, key: str, outcome: Outcome) -> None:
+    def put(self, key: str, outcome: FitResult) -> None:
         """Store an outcome. Raises OSError if the disk refuses it."""
         content = _encode(outcome)
         size = _on_disk(32 + len(content))
@@ -88,7 +88,7 @@ def _checksum(key: str, content: bytes) -> bytes:
     return hashlib.sha256(key.encode() + content).digest()
 
 
-def _encode(outcome: Outcome) -> bytes:
+def _encode(outcome: FitResult) -> bytes:
     arrays = [
         (side, kind, array) for side in _ARRAYS for kind, array in getattr(outcome, side).items()
     ]
@@ -97,10 +97,10 @@ def _encode(outcome: Outcome) -> bytes:
     return b"".join([json.dumps(header).encode(), b"\n", *(a.tobytes() for _, _, a in arrays)])
 
 
-def _decode(content: bytes) -> Outcome:
+def _decode(content: bytes) -> FitResult:
     offset = content.index(b"\n") + 1
     header = json.loads(content[:offset])
-    outcome = Outcome(**{name: header[name] for name in _VALUES}, reused=True)
+    outcome = FitResult(**{name: header[name] for name in _VALUES}, reused=True)
     for side, kind, dtype, shape in header["arrays"]:
         array = np.ndarray(shape, dtype, buffer=content, offset=offset)
         getattr(outcome, side)[kind] = array.copy()

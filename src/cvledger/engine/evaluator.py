@@ -12,13 +12,13 @@ from cvledger.core.errors import UserError
 from cvledger.core.predictions import Predictions
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.executors.execution import Means, execute
+from cvledger.engine.executors.execution import Resources, execute
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.fitting import SEED
 from cvledger.engine.job import Job, Splits
-from cvledger.engine.plan import Planner
+from cvledger.engine.outputs import OutputScorer
+from cvledger.engine.planning import Planner
 from cvledger.engine.scores import Scores, lacks_output, score_predictions
-from cvledger.engine.scoring import MetricJudge
 from cvledger.engine.slots import Slots
 from cvledger.metrics.metric import Metric
 
@@ -56,10 +56,10 @@ class Evaluator:
     ) -> None:
         self._X, self._splits = X, splits
         keys = [Fingerprinter()(metric).key if cache else metric.name for metric in metrics]
-        self._judge = MetricJudge(
+        self._judge = OutputScorer(
             metrics, keys, np.asarray(y), weight, n_classes, train_scores, cache is not None
         )
-        self._means = Means(n_jobs, scheduler, cache)
+        self._means = Resources(n_jobs, scheduler, cache)
 
     def run(
         self, candidates: Sequence[Candidate], progress: Callable[[int, int], None] | None = None
@@ -71,8 +71,8 @@ class Evaluator:
         judge, splits, metrics = self._judge, self._splits, self._judge.metrics
         if not (len(candidates) and len(splits) and metrics):
             raise UserError("A search needs at least one candidate, one fold and one metric.")
-        recipes = Planner().recipes(candidates)
-        job = Job(recipes, self._X, judge.y, splits, judge, judge.weight, seed=SEED)
+        chains = Planner().chains(candidates)
+        job = Job(chains, self._X, judge.y, splits, judge, judge.weight, seed=SEED)
 
         shape = len(candidates), len(splits)
         slots = Slots(splits, len(candidates))

@@ -15,9 +15,9 @@ from cvledger.core.predictions import Output
 from cvledger.engine import traits
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.executors.local import Pool, count_workers
-from cvledger.engine.responses import Responses, lend
+from cvledger.engine.recording import keeping_generators, seed_globally
+from cvledger.engine.responses import Responses, protect
 from cvledger.engine.shortcuts.words import sharing_words, vectorisers
-from cvledger.engine.watch import keeping_generators, seed_globally
 
 SEED = 0
 """For code that draws from the global generators, such as `mutual_info_classif`."""
@@ -47,10 +47,10 @@ def fit(candidate: Candidate, X: Any, y: Any, weight: np.ndarray | None = None) 
     """Return the candidate fitted on all these rows, which are left as they are."""
     estimator = candidate.build()
     params = {} if weight is None else weight_params(estimator, weight)
-    tame = traits.is_tame(estimator)
+    read_only = traits.is_read_only(estimator)
     with keeping_generators():
         seed_globally(SEED)
-        estimator.fit(lend(X, tame=tame), lend(y, tame=tame), **params)
+        estimator.fit(protect(X, read_only=read_only), protect(y, read_only=read_only), **params)
     return estimator
 
 
@@ -59,10 +59,10 @@ def predict(estimator: Any, X: Any, n_classes: int) -> dict[Output, np.ndarray]:
     while traits.is_pipeline(estimator):
         for _, step in estimator.steps[:-1]:
             if not traits.is_skipped(step) and hasattr(step, "transform"):
-                X = step.transform(lend(X, tame=traits.is_tame(step)))
+                X = step.transform(protect(X, read_only=traits.is_read_only(step)))
         estimator = estimator.steps[-1][1]
     classes = np.arange(n_classes)
-    responses = Responses(estimator, X, tame=traits.is_tame(estimator))
+    responses = Responses(estimator, X, read_only=traits.is_read_only(estimator))
     outputs = {}
     for kind in responses.offers(classes):
         try:
@@ -107,6 +107,6 @@ def _predict_piece(
 
 def _is_row_wise(estimator: Any) -> bool:
     return all(
-        getattr(leaf, "row_wise", False) or traits.is_tame(leaf)
+        getattr(leaf, "row_wise", False) or traits.is_read_only(leaf)
         for leaf in traits.leaves(estimator)
     )

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn import get_config
 
 from cvledger.core.predictions import Output
-from cvledger.engine.plan import Recipe
+from cvledger.engine.planning import StepChain
 from cvledger.engine.responses import Responses
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass
-class Outcome:
+class FitResult:
     """One candidate on one fold. `fit_time` is about what it would take with nothing shared."""
 
     outputs: dict[Output, np.ndarray] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Judge(Protocol):
     @property
     def train_scores(self) -> bool: ...
 
-    def __call__(self, validation: Responses, train: Responses | None) -> Outcome: ...
+    def __call__(self, validation: Responses, train: Responses | None) -> FitResult: ...
 
     def code(self) -> Any:
         """Return what may hold the user's own functions."""
@@ -48,13 +48,13 @@ class Judge(Protocol):
     def identity(self) -> Any:
         """Return what, beside data and candidate, a stored outcome depends on."""
 
-    def complete(self, stored: Outcome, train_rows: np.ndarray) -> bool:
+    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
         """Fill in what a stored outcome lacks. Return whether that spares the fit."""
 
 
 @dataclass(frozen=True)
 class Job:
-    recipes: Sequence[Recipe]
+    chains: Sequence[StepChain]
     X: Any
     y: Any
     splits: Splits

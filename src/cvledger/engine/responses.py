@@ -28,11 +28,11 @@ _BUILT_ON = {
 }
 
 
-def lend(data: Any, *, tame: bool) -> Any:
+def protect(data: Any, *, read_only: bool) -> Any:
     """Return `data`, or a copy in the same memory layout if the borrower might change it."""
     if sparse.issparse(data):
         return data.copy()  # Even scikit-learn sorts indices in place, which reorders later sums.
-    if tame:
+    if read_only:
         return data
     if isinstance(data, pd.DataFrame):
         return pickle.loads(pickle.dumps(data, protocol=5))
@@ -46,7 +46,7 @@ class Responses:
     estimator: Any
     X: Any
     rows: Any = None
-    tame: bool = False
+    read_only: bool = False
     known: dict[str, np.ndarray] = field(default_factory=dict)
 
     def __call__(self, method: str) -> np.ndarray:
@@ -56,7 +56,7 @@ class Responses:
 
     def _ask(self, method: str) -> np.ndarray:
         model = self.estimator
-        name = type(model).__name__ if self.tame else ""
+        name = type(model).__name__ if self.read_only else ""
         if method == "predict" and (
             name == "LogisticRegression" or (name == "SVC" and "decision_function" in self.known)
         ):
@@ -68,7 +68,7 @@ class Responses:
             return scores
         if _BUILT_ON.get(name, method) != method:
             return getattr(self._answering(_BUILT_ON[name]), method)(self.X)
-        return getattr(model, method)(lend(self.X, tame=self.tame))
+        return getattr(model, method)(protect(self.X, read_only=self.read_only))
 
     def _answering(self, *methods: str) -> Any:
         model = copy.copy(self.estimator)
@@ -87,8 +87,8 @@ class Responses:
 
     def for_scorer(self) -> tuple[Any, Any]:
         """Return the model and the rows to hand to a scikit-learn scorer."""
-        if not self.tame:
-            return self.estimator, lend(self.X, tame=False)
+        if not self.read_only:
+            return self.estimator, protect(self.X, read_only=False)
         return self._answering(*(m for m in _METHODS if hasattr(self.estimator, m))), self.X
 
     def offers(self, classes: np.ndarray) -> list[Output]:

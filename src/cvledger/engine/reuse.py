@@ -12,7 +12,7 @@ import sklearn
 
 from cvledger.engine.cache import FORMAT, DamagedEntry, FitCache
 from cvledger.engine.fingerprint import Fingerprinter
-from cvledger.engine.job import Job, Outcome
+from cvledger.engine.job import FitResult, Job
 
 
 class Reuse:
@@ -26,15 +26,15 @@ class Reuse:
         common = fingerprint(versions, data, job.seed, job.config, job.judge.identity()).key
         self._folds = [fingerprint(common, *split).key for split in job.splits]
         self._recipes = [
-            " ".join([type(recipe.whole).__module__, *(step.key for step in recipe.steps)])
-            for recipe in job.recipes
+            " ".join([type(chain.whole).__module__, *(step.key for step in chain.steps)])
+            for chain in job.chains
         ]
 
     def _key(self, candidate: int, fold: int) -> str:
         name = f"{self._folds[fold]} {self._recipes[candidate]}"
         return hashlib.sha256(name.encode()).hexdigest()[:32]
 
-    def find(self, candidate: int, fold: int, train_rows: np.ndarray) -> Outcome | None:
+    def find(self, candidate: int, fold: int, train_rows: np.ndarray) -> FitResult | None:
         try:
             stored = self._cache.get(self._key(candidate, fold))
         except DamagedEntry:
@@ -42,7 +42,7 @@ class Reuse:
             return None
         return stored if stored and self._job.judge.complete(stored, train_rows) else None
 
-    def keep(self, candidate: int, fold: int, outcome: Outcome) -> None:
+    def keep(self, candidate: int, fold: int, outcome: FitResult) -> None:
         """Failures are not kept, since the cause may have been passing, nor are chance results."""
         if outcome.error or outcome.faults or not outcome.repeatable:
             return

@@ -9,16 +9,16 @@ from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
 from cvledger.engine import traits
+from cvledger.engine.equal_tables import EqualTables
 from cvledger.engine.fitting import weight_params
-from cvledger.engine.job import Job, Outcome, describe
-from cvledger.engine.plan import Recipe, Step, Task
-from cvledger.engine.prefix import Fold, NotShareable, Stage
-from cvledger.engine.responses import Responses, lend
+from cvledger.engine.job import FitResult, Job, describe
+from cvledger.engine.planning import Step, StepChain, Task
+from cvledger.engine.preprocessing import Fold, FoldData, NotShareable
+from cvledger.engine.recording import Cost, global_draws, recording, seed_globally
+from cvledger.engine.responses import Responses, protect
 from cvledger.engine.shortcuts import logistic
-from cvledger.engine.shortcuts.series import Answers, series_for
+from cvledger.engine.shortcuts.sizes import Answers, size_shortcut
 from cvledger.engine.shortcuts.words import Corpora, share_words
-from cvledger.engine.twins import Twins
-from cvledger.engine.watch import Cost, global_draws, seed_globally, watching
 
 
 @dataclass
@@ -34,41 +34,41 @@ class Runner:
         self._fold: Fold | None = None
         self._corpora = Corpora()
         self._validated: set[str] = set()
-        self._twins = Twins()
+        self._twins = EqualTables()
         self._prefixes: dict[str, set[tuple[str, ...]]] = {}
-        for recipe in job.recipes:
-            keys = tuple(step.key for step in recipe.steps)
+        for chain in job.chains:
+            keys = tuple(step.key for step in chain.steps)
             self._prefixes.setdefault(keys[-1], set()).add(keys[:-1])
 
-    def __call__(self, task: Task) -> list[Outcome]:
-        recipes = [self.job.recipes[index] for index in task.candidates]
-        place = task.fold, recipes[0].pairwise
+    def __call__(self, task: Task) -> list[FitResult]:
+        chains = [self.job.chains[index] for index in task.candidates]
+        place = task.fold, chains[0].pairwise
         if self._fold is None or (self._fold.index, self._fold.pairwise) != place:
-            self._fold = Fold(self.job, task.fold, pairwise=recipes[0].pairwise)
-            self._twins = Twins()
+            self._fold = Fold(self.job, task.fold, pairwise=chains[0].pairwise)
+            self._twins = EqualTables()
         with config_context(**self.job.config), self._corpora.in_use():
-            return self._run(self._fold, recipes)
+            return self._run(self._fold, chains)
 
-    def _run(self, fold: Fold, recipes: list[Recipe]) -> list[Outcome]:
+    def _run(self, fold: Fold, chains: list[StepChain]) -> list[FitResult]:
         with suppress(NotShareable):
-            if recipes[0].is_split or len(recipes) > 1:
-                return self._shared(fold, recipes)
-        if len(recipes) > 1:
-            return [self._run(fold, [recipe])[0] for recipe in recipes]
-        steps = recipes[0].steps
+            if chains[0].is_split or len(chains) > 1:
+                return self._shared(fold, chains)
+        if len(chains) > 1:
+            return [self._run(fold, [chain])[0] for chain in chains]
+        steps = chains[0].steps
         whole = replace(
             steps[-1],
             name="",
-            estimator=recipes[0].whole,
+            estimator=chains[0].whole,
             key=" ".join(step.key for step in steps),
-            seeded=recipes[0].seeded,
-            tame=all(step.tame for step in steps),
+            seeded=chains[0].seeded,
+            read_only=all(step.read_only for step in steps),
         )
         return [self._single(fold, fold.raw(), whole)]
 
-    def _shared(self, fold: Fold, recipes: list[Recipe]) -> list[Outcome]:
-        stage = fold.after(recipes[0].steps[:-1], self._fitting)
-        lasts = [recipe.steps[-1] for recipe in recipes]
+    def _shared(self, fold: Fold, chains: list[StepChain]) -> list[FitResult]:
+        stage = fold.after(chains[0].steps[:-1], self._fitting)
+        lasts = [chain.steps[-1] for chain in chains]
         keys = tuple(step.key for step in lasts)
         known = self._twins.known_on(stage) if len(self._prefixes[keys[0]]) > 1 else {}
         if keys in known:
@@ -93,11 +93,11 @@ class Runner:
         elif not traits.ignores_seed(step.estimator):
             draws = global_draws()
         validated = {"skip_parameter_validation": True} if step.key in self._validated else {}
-        with watching() as attempt.cost, config_context(**validated):
+        with recording() as attempt.cost, config_context(**validated):
             yield attempt
         self._validated.add(step.key)
         # Without a seed, known code draws from the global generator. Other code may use anything.
-        accountable = step.seeded or step.tame
+        accountable = step.seeded or step.read_only
         attempt.repeatable = accountable and (draws is None or draws == global_draws())
 
     def _fit(self, fold: Fold, step: Step, X: Any, y: Any) -> Attempt:
@@ -106,29 +106,29 @@ class Runner:
             params |= weight_params(step.estimator, self.job.weight[fold.train_rows])
         labels = () if y is None and not step.name else (y,)
         with self._fitting(step) as attempt:
-            attempt.estimator.fit(X, *labels, **lend(params, tame=step.tame))
+            attempt.estimator.fit(X, *labels, **protect(params, read_only=step.read_only))
         return attempt
 
-    def _single(self, fold: Fold, stage: Stage, step: Step) -> Outcome:
-        converted = stage.converted if step.tame and logistic.applies(step.estimator) else None
+    def _single(self, fold: Fold, stage: FoldData, step: Step) -> FitResult:
+        converted = stage.converted if step.read_only and logistic.applies(step.estimator) else None
         X, y = (converted.X, converted.y) if converted else stage.lend_to(step)
         try:
             attempt = self._fit(fold, step, X, y)
         except Exception as error:
-            return Outcome(error=describe(error))
+            return FitResult(error=describe(error))
         if converted:
             converted.restore_labels(attempt.estimator)
         if step.name:
             stage.check_returned(step, X, y)
-            if not step.tame and not _looks_fitted(attempt.estimator):
+            if not step.read_only and not _looks_fitted(attempt.estimator):
                 raise NotShareable
         model = attempt.estimator
-        validation = Responses(model, stage.validation, fold.validation_rows, step.tame)
-        train = Responses(model, stage.train if step.name else X, fold.train_rows, step.tame)
+        validation = Responses(model, stage.validation, fold.validation_rows, step.read_only)
+        train = Responses(model, stage.train if step.name else X, fold.train_rows, step.read_only)
         return _charged(self._judge(validation, train), attempt.cost, attempt.repeatable)
 
-    def _series(self, fold: Fold, stage: Stage, steps: list[Step]) -> list[Outcome]:
-        shortcut = series_for(steps[0].estimator)
+    def _series(self, fold: Fold, stage: FoldData, steps: list[Step]) -> list[FitResult]:
+        shortcut = size_shortcut(steps[0].estimator)
         assert shortcut is not None
         values = [getattr(step.estimator, shortcut.parameter) for step in steps]
         largest = steps[values.index(max(values))]
@@ -138,11 +138,11 @@ class Runner:
             attempt = self._fit(fold, largest, *stage.lend_to(largest))
             models = [shortcut.reduce(attempt.estimator, value) for value in values]
             sides = [(stage.validation, fold.validation_rows), (stage.train, fold.train_rows)]
-            with watching() as answering:
+            with recording() as answering:
                 known: list[Answers] = [
                     [{}] * len(values)
                     if X is None
-                    else shortcut.answer(attempt.estimator, values, lend(X, tame=True))
+                    else shortcut.answer(attempt.estimator, values, protect(X, read_only=True))
                     for X, _ in sides
                 ]
         except Exception as error:
@@ -160,8 +160,8 @@ class Runner:
             outcomes.append(_charged(self._judge(validation, train), cost, True))
         return outcomes
 
-    def _judge(self, validation: Responses, train: Responses) -> Outcome:
-        with watching() as cost:
+    def _judge(self, validation: Responses, train: Responses) -> FitResult:
+        with recording() as cost:
             outcome = self.job.judge(validation, train if self.job.judge.train_scores else None)
         return replace(outcome, score_time=cost.seconds, warnings=cost.warnings)
 
@@ -175,7 +175,7 @@ def _looks_fitted(estimator: Any) -> bool:
     return True
 
 
-def _charged(outcome: Outcome, cost: Cost, repeatable: bool) -> Outcome:
+def _charged(outcome: FitResult, cost: Cost, repeatable: bool) -> FitResult:
     warnings = cost.warnings.copy()
     warnings.update(outcome.warnings)
     return replace(

@@ -10,7 +10,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from cvledger.core.predictions import Predictions
 from cvledger.engine.job import describe
-from cvledger.engine.watch import watching
+from cvledger.engine.recording import recording
 from cvledger.metrics.metric import Metric, batches
 
 _METHOD = {
@@ -61,11 +61,11 @@ def score_predictions(
         tries, has = predictions.read(metric.reads)
         scored = predictions.scored & (has & [error is None for error in errors])[:, None]
         scorer = _Scorer(metric, y, tries.values, weight)
-        with watching() as cost:
+        with recording() as cost:
             by_fold = np.column_stack([scorer.on(p, scored[:, f]) for f, p in enumerate(folds)])
         if metric.name in pooled:
             scorer.causes.clear()  # Pooling answers the complaints about small folds.
-            with watching() as cost:
+            with recording() as cost:
                 overall = scorer.pooled(predictions.fold, scored)
         else:
             settle_ties(metric.name, by_fold, y, tries.values, weight, folds)

@@ -31,11 +31,11 @@ from cvledger.core.errors import UserError
 from cvledger.core.predictions import Estimate
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate, configure
-from cvledger.engine.executors.execution import Means
+from cvledger.engine.executors.execution import Resources
 from cvledger.engine.executors.worker import limit_libraries
 from cvledger.engine.job import Job
-from cvledger.engine.plan import Planner
-from cvledger.engine.prefix import cells
+from cvledger.engine.planning import Planner
+from cvledger.engine.preprocessing import cells
 from cvledger.engine.slots import Slots
 
 _SHORT = 100_000  # cells
@@ -110,7 +110,7 @@ class SearchCV(GridSearchCV):
         with limit_libraries(1, ["blas"]) if is_short else nullcontext():
             return self._search(X, y, means, params)
 
-    def _search(self, X: Any, y: Any, means: Means, params: dict[str, Any]) -> Self:
+    def _search(self, X: Any, y: Any, means: Resources, params: dict[str, Any]) -> Self:
         scorer, ranked_by = self._get_scorers()
         X, y = indexable(X, y)
         params = _check_method_params(X, params=params)
@@ -126,10 +126,10 @@ class SearchCV(GridSearchCV):
 
         fit_params = dict(routed.estimator.fit)
         planner = Planner(share=reads_predictions_only(scorer) and self._can_route(fit_params))
-        recipes = planner.recipes([Candidate("", self.estimator, point) for point in grid])
+        chains = planner.chains([Candidate("", self.estimator, point) for point in grid])
         slots = Slots(splits, len(grid))
-        judge = make_judge(self, scorer, dict(routed.scorer.score), y, recipes, len(slots.row))
-        job = Job(recipes, X, y, splits, judge, fit_params=fit_params)
+        judge = make_judge(self, scorer, dict(routed.scorer.score), y, chains, len(slots.row))
+        job = Job(chains, X, y, splits, judge, fit_params=fit_params)
         # Inside a Dask task, the backend's context frees the worker's thread while it waits.
         waiting = get_active_backend()[0].retrieval_context()
         with waiting, progress("fits") if self.verbose else nullcontext() as show:
@@ -163,7 +163,7 @@ class SearchCV(GridSearchCV):
             self._refit(X, y, fit_params)
         return self
 
-    def _means(self) -> Means:
+    def _means(self) -> Resources:
         if self.pre_dispatch != "2*n_jobs":
             raise UserError(
                 f"pre_dispatch={self.pre_dispatch!r} would do nothing, since each worker holds one "
@@ -179,12 +179,12 @@ class SearchCV(GridSearchCV):
         backend, _ = get_active_backend()
         name = type(backend).__name__
         if name == "DaskDistributedBackend" and self.n_jobs != 1:
-            return Means(scheduler=backend.client, cache=cache)
+            return Resources(scheduler=backend.client, cache=cache)
         if not type(backend).__module__.startswith("joblib.") and self.n_jobs != 1:
             raise UserError(
                 f"SearchCV cannot run on joblib's {name}. Use the 'dask' backend, or none."
             )
-        return Means(effective_n_jobs(self.n_jobs), cache=cache, isolate=False)
+        return Resources(effective_n_jobs(self.n_jobs), cache=cache, isolate=False)
 
     def _can_route(self, fit_params: dict[str, Any]) -> bool:
         """Whether each parameter names its step. Any other kind is the Pipeline's to deal with."""

@@ -12,23 +12,23 @@ from sklearn import exceptions
 from sklearn.base import clone
 from sklearn.model_selection._validation import _fit_and_score, _warn_or_raise_about_fit_failures
 
-from cvledger.api.searchcv.scorers import SINGLE, ScorerJudge, by_name
-from cvledger.engine.executors.execution import Means, execute
-from cvledger.engine.job import Job, Outcome
+from cvledger.api.searchcv.scorers import SINGLE, SklearnScorer, by_name
+from cvledger.engine.executors.execution import Resources, execute
+from cvledger.engine.job import FitResult, Job
 from cvledger.engine.scores import settle_ties
 from cvledger.engine.slots import Slots
 
 
 def collect(
     job: Job,
-    judge: ScorerJudge,
-    means: Means,
+    judge: SklearnScorer,
+    means: Resources,
     slots: Slots,
     progress: Callable[[int, int], None] | None,
 ) -> tuple[list[dict[str, Any]], int]:
     """Fill `slots`. Return each fit's results in scikit-learn's form, and how many were reused."""
     n_folds = len(job.splits)
-    outcomes = [Outcome()] * (len(job.recipes) * n_folds)
+    outcomes = [FitResult()] * (len(job.chains) * n_folds)
     notices: Counter[str] = Counter()
     with closing(execute(job, means, notices, progress)) as finished:
         for candidate, fold, outcome in finished:
@@ -61,7 +61,7 @@ def collect(
     return results, sum(outcome.reused for outcome in outcomes)
 
 
-def _settle(judge: ScorerJudge, slots: Slots, outcomes: list[Outcome]) -> None:
+def _settle(judge: SklearnScorer, slots: Slots, outcomes: list[FitResult]) -> None:
     metric, name = judge.ranking, judge.ranked_by
     if not (metric and judge.target and name in judge.metrics and metric.needs in slots.outputs):
         return
@@ -76,12 +76,12 @@ def _settle(judge: ScorerJudge, slots: Slots, outcomes: list[Outcome]) -> None:
         outcome.scores = outcome.scores | {name: score}
 
 
-def _raise(job: Job, judge: ScorerJudge, candidate: int, fold: int, outcome: Outcome) -> None:
+def _raise(job: Job, judge: SklearnScorer, candidate: int, fold: int, outcome: FitResult) -> None:
     """Repeat the failed fit in this process, so that it raises its own error and traceback."""
     if not outcome.crashed:
         train, test = job.splits[fold]
         _fit_and_score(
-            clone(job.recipes[candidate].whole),
+            clone(job.chains[candidate].whole),
             job.X,
             job.y,
             scorer=judge.scorer,

@@ -14,9 +14,9 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
 from cvledger.api.searchcv.target import Target, default_score, read_target
-from cvledger.engine.job import Outcome, describe
-from cvledger.engine.plan import Recipe
-from cvledger.engine.responses import Responses, lend
+from cvledger.engine.job import FitResult, describe
+from cvledger.engine.planning import StepChain
+from cvledger.engine.responses import Responses, protect
 from cvledger.metrics.metric import Metric
 
 SINGLE = ""
@@ -37,7 +37,7 @@ def reads_predictions_only(scorer: Any) -> bool:
 
 
 @dataclass
-class ScorerJudge:
+class SklearnScorer:
     """Scores in arrays with `metrics`, once they have been seen to agree with `scorer`.
 
     `ranking` is the metric that picks the winner, by the name `ranked_by`. Its output is kept.
@@ -54,14 +54,14 @@ class ScorerJudge:
     train_scores: bool
     agrees: bool | None = None
 
-    def __call__(self, validation: Responses, train: Responses | None) -> Outcome:
-        outcome = Outcome()
+    def __call__(self, validation: Responses, train: Responses | None) -> FitResult:
+        outcome = FitResult()
         try:
             outcome.scores = self._scores(validation)
             if train is not None:
                 outcome.train_scores = self._scores(train)
         except Exception as error:
-            return Outcome(error=describe(error), faults={SINGLE: describe(error)})
+            return FitResult(error=describe(error), faults={SINGLE: describe(error)})
         outcome.faults = {name: "NaN" for name, score in outcome.scores.items() if np.isnan(score)}
         if self.ranking and self.target:
             with suppress(Exception):  # Such a candidate stays out of the correction.
@@ -87,7 +87,7 @@ class ScorerJudge:
         if reads_predictions_only(self.scorer):
             model, X = responses.for_scorer()
         else:
-            model, X = responses.estimator, lend(responses.X, tame=False)
+            model, X = responses.estimator, protect(responses.X, read_only=False)
         y = None if self.y is None else _safe_indexing(self.y, responses.rows)
         params = _check_method_params(self.y, self.params, responses.rows) if self.params else {}
         found = _score(model, X, y, self.scorer, params, self.error_score)
@@ -126,7 +126,7 @@ class ScorerJudge:
         }
         return scorers, self.params, self.error_score, self.ranking and self.ranking.needs
 
-    def complete(self, stored: Outcome, train_rows: np.ndarray) -> bool:
+    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
         return bool(stored.train_scores) or not self.train_scores
 
 
@@ -139,16 +139,16 @@ def make_judge(
     scorer: Any,
     params: dict[str, Any],
     y: Any,
-    recipes: Sequence[Recipe],
+    chains: Sequence[StepChain],
     n_slots: int,
-) -> ScorerJudge:
+) -> SklearnScorer:
     """Return the judge for a SearchCV's settings."""
-    lasts = list({recipe.steps[-1].key: recipe.steps[-1].estimator for recipe in recipes}.values())
+    lasts = list({chain.steps[-1].key: chain.steps[-1].estimator for chain in chains}.values())
     kinds = list({type(last): last for last in lasts}.values())
     target = None
     if all(map(is_classifier, kinds)) or all(map(is_regressor, kinds)):
         target = read_target(y, classifier=is_classifier(kinds[0]))
-    if target and len(recipes) * n_slots * _width(target) > MAX_KEPT:
+    if target and len(chains) * n_slots * _width(target) > MAX_KEPT:
         target = None
     defaults = {default_score(last) for last in lasts}
     default = defaults.pop() if len(defaults) == 1 else None
@@ -158,7 +158,7 @@ def make_judge(
     }
     quick = {name: metric for name, metric in known.items() if metric and metric.vectorised}
     ranked_by = search.refit if isinstance(search.refit, str) and SINGLE not in known else SINGLE
-    return ScorerJudge(
+    return SklearnScorer(
         scorer,
         params,
         search.error_score,

@@ -19,8 +19,8 @@ from cvledger.core.errors import UserError
 from cvledger.engine import traits
 from cvledger.engine.executors.worker import Crash, limited_threads
 from cvledger.engine.fingerprint import Fingerprinter
-from cvledger.engine.job import Job, Outcome, describe
-from cvledger.engine.plan import Task
+from cvledger.engine.job import FitResult, Job, describe
+from cvledger.engine.planning import Task
 from cvledger.engine.runner import Runner
 
 _BATCHES_A_THREAD = 8
@@ -33,7 +33,7 @@ _unpacking = threading.Lock()
 _global_generators = threading.Lock()
 
 
-class Parcel:
+class PackedJob:
     """A pickled job. A worker fetches it once, opens it once, and keeps a runner a thread."""
 
     def __init__(self, content: bytes) -> None:
@@ -43,7 +43,7 @@ class Parcel:
         self.needs_generators = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._content,)
+        return PackedJob, (self._content,)
 
     def __sizeof__(self) -> int:
         return len(self._content)
@@ -60,25 +60,25 @@ class Parcel:
 
 def _may_draw(job: Job) -> bool:
     """Whether the job's seed may matter. A worker's threads share what it seeds, so take turns."""
-    steps = {step.key: step for recipe in job.recipes for step in recipe.steps}.values()
+    steps = {step.key: step for chain in job.chains for step in chain.steps}.values()
     return job.seed is not None and not all(
-        step.tame
+        step.read_only
         and step.seeded
         and all(isinstance(code, type) for code in traits.functions(step.estimator))
         for step in steps
     )
 
 
-def run_batch(parcel: Parcel, batch: list[tuple[int, tuple[int, ...]]]) -> list[list[Outcome]]:
-    runner = parcel.runner()
-    with _global_generators if parcel.needs_generators else nullcontext(), limited_threads(1):
+def run_batch(packed: PackedJob, batch: list[tuple[int, tuple[int, ...]]]) -> list[list[FitResult]]:
+    runner = packed.runner()
+    with _global_generators if packed.needs_generators else nullcontext(), limited_threads(1):
         return [runner(Task(*task)) for task in batch]
 
 
 def pack(job: Job) -> bytes:
     """Pickle the job with the user's own modules in it, since workers cannot import those."""
     used = set(Fingerprinter()(job.judge.code(), job.fit_params).modules)
-    used.update(*(step.modules for recipe in job.recipes for step in recipe.steps))
+    used.update(*(step.modules for chain in job.chains for step in chain.steps))
     names = set(own_files(used)) & set(sys.modules) - cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
         for name in names:
@@ -90,7 +90,7 @@ def pack(job: Job) -> bytes:
 @contextmanager
 def on_cluster(
     job: Job, tasks: list[Task], scheduler: Any, skip: Callable[[Task], bool]
-) -> Iterator[Iterator[tuple[Task, list[Outcome] | Crash]]]:
+) -> Iterator[Iterator[tuple[Task, list[FitResult] | Crash]]]:
     """`scheduler` is an address, or a client, which stays open."""
     with ExitStack() as stack:
         client = scheduler
@@ -99,16 +99,16 @@ def on_cluster(
         # As a task, not scattered: the scheduler can then give it out again if all workers die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            parcel = client.submit(Parcel, pack(job), pure=False)
-        stack.callback(_cancel, parcel)
-        yield _explained(_results(client, parcel, tasks, skip))
+            packed = client.submit(PackedJob, pack(job), pure=False)
+        stack.callback(_cancel, packed)
+        yield _explained(_results(client, packed, tasks, skip))
 
 
-def _cancel(parcel: Any) -> None:
-    """The batches depend on the parcel, so they go with it. A lost scheduler has dropped both."""
-    if parcel.client.status == "running":
+def _cancel(packed: Any) -> None:
+    """The batches depend on the packed, so they go with it. A lost scheduler has dropped both."""
+    if packed.client.status == "running":
         with suppress(OSError):
-            parcel.cancel()
+            packed.cancel()
 
 
 def _explained(results: Iterator[Any]) -> Iterator[Any]:
@@ -146,27 +146,27 @@ def _connect(address: str) -> Any:
 
 
 def _results(
-    client: Any, parcel: Any, tasks: list[Task], skip: Callable[[Task], bool]
-) -> Iterator[tuple[Task, list[Outcome] | Crash]]:
+    client: Any, packed: Any, tasks: list[Task], skip: Callable[[Task], bool]
+) -> Iterator[tuple[Task, list[FitResult] | Crash]]:
     threads = sum(client.nthreads().values()) or _THREADS_TO_COME
     size = min(_MAX_BATCH, -(-len(tasks) // (threads * _BATCHES_A_THREAD)))
     folds = [list(members) for _, members in groupby(tasks, key=lambda task: task.fold)]
     batches = [fold[start : start + size] for fold in folds for start in range(0, len(fold), size)]
     suspects = []
-    for task, result in _run(client, parcel, batches):
+    for task, result in _run(client, packed, batches):
         if result is None:
             suspects.append(task)
         else:
             yield task, result
     # One at a time, so that a task is not blamed for another that ran in the same process.
     for suspect in suspects:
-        for task, result in _run(client, parcel, [] if skip(suspect) else [[suspect]]):
+        for task, result in _run(client, packed, [] if skip(suspect) else [[suspect]]):
             yield task, result or Crash("Its worker process died each time that Dask ran it")
 
 
 def _run(
-    client: Any, parcel: Any, batches: list[list[Task]]
-) -> Iterator[tuple[Task, list[Outcome] | None]]:
+    client: Any, packed: Any, batches: list[list[Task]]
+) -> Iterator[tuple[Task, list[FitResult] | None]]:
     """Yield each task with its outcomes, or with None if its batch kept killing workers."""
     from distributed import KilledWorker
 
@@ -175,7 +175,7 @@ def _run(
     for batch in batches:
         plain = [(task.fold, task.candidates) for task in batch]
         # Fold by fold, so that a worker seldom comes back to one to fit its first steps again.
-        future = client.submit(run_batch, parcel, plain, pure=False, priority=-batch[0].fold)
+        future = client.submit(run_batch, packed, plain, pure=False, priority=-batch[0].fold)
         future.add_done_callback(finished.put)
         pending[future.key] = batch, future
     while pending:

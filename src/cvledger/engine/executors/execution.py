@@ -15,14 +15,14 @@ from joblib import cpu_count
 from cvledger.engine.cache import FitCache
 from cvledger.engine.executors.local import Pool, can_fork, count_workers
 from cvledger.engine.executors.worker import Crash, limited_threads
-from cvledger.engine.job import Job, Outcome
-from cvledger.engine.plan import Task, make_tasks
-from cvledger.engine.prefix import cells
+from cvledger.engine.job import FitResult, Job
+from cvledger.engine.planning import Task, make_tasks
+from cvledger.engine.preprocessing import cells
+from cvledger.engine.recording import keeping_generators
 from cvledger.engine.reuse import Reuse
 from cvledger.engine.runner import Runner
-from cvledger.engine.watch import keeping_generators
 
-Results = Iterable[tuple[Task, list[Outcome] | Crash]]
+Results = Iterable[tuple[Task, list[FitResult] | Crash]]
 
 _QUICK = tuple(
     f"sklearn.{name}"
@@ -40,7 +40,7 @@ _WORTH_WORKERS = 0.1
 
 
 @dataclass(frozen=True)
-class Means:
+class Resources:
     """What a job may use. `scheduler` is a Dask address or client."""
 
     n_jobs: int = -1
@@ -51,21 +51,21 @@ class Means:
 
 
 def execute(
-    job: Job, means: Means, notices: Counter[str], progress: Callable[[int, int], None] | None
-) -> Generator[tuple[int, int, Outcome], None, None]:
+    job: Job, means: Resources, notices: Counter[str], progress: Callable[[int, int], None] | None
+) -> Generator[tuple[int, int, FitResult], None, None]:
     """Yield (candidate, fold, outcome) once for each fit. Close it to stop the workers early."""
     reuse = Reuse(means.cache, job, notices) if means.cache and means.cache.max_bytes else None
     report = progress or (lambda done, total: None)
-    total = len(job.recipes) * len(job.splits)
+    total = len(job.chains) * len(job.splits)
     missing: dict[int, list[int]] = {}
     for fold, (train_rows, _) in enumerate(job.splits):
-        for candidate in range(len(job.recipes)):
+        for candidate in range(len(job.chains)):
             if reuse and (stored := reuse.find(candidate, fold, train_rows)):
                 yield candidate, fold, stored
             else:
                 missing.setdefault(fold, []).append(candidate)
     pending = {(candidate, fold) for fold, members in missing.items() for candidate in members}
-    tasks = make_tasks(job.recipes, missing.items())
+    tasks = make_tasks(job.chains, missing.items())
     crashed: dict[int, str] = {}
 
     def is_lost(task: Task) -> bool:
@@ -92,14 +92,14 @@ def execute(
                     crashed[task.candidates[0]] = result.cause
         tasks, is_small = [task for task in left if not is_lost(task)], False
     for candidate, fold in sorted(pending):
-        yield candidate, fold, Outcome(error=crashed[candidate], crashed=True)
+        yield candidate, fold, FitResult(error=crashed[candidate], crashed=True)
     report(total, total)
 
 
 def _start(
     job: Job,
     tasks: list[Task],
-    means: Means,
+    means: Resources,
     skip: Callable[[Task], bool],
     threads: set[threading.Thread],
     *,
@@ -126,7 +126,7 @@ def _start(
 
 def _cores(job: Job, workers: int) -> int:
     """Threads change which of two equally near neighbours is taken, and so would n_jobs."""
-    kinds = {type(recipe.steps[-1].estimator) for recipe in job.recipes}
+    kinds = {type(chain.steps[-1].estimator) for chain in job.chains}
     return 1 if any(kind.__module__.startswith("sklearn.neighbors") for kind in kinds) else workers
 
 
@@ -147,9 +147,9 @@ def _is_small(job: Job, tasks: list[Task]) -> bool:
     if len(tasks) * (_FIT_CELLS + cells(job.X)) > limit or len(getattr(job.X, "shape", ())) != 2:
         return False
     return all(
-        all(step.tame for step in recipe.steps)
-        and type(recipe.steps[-1].estimator).__module__.startswith(_QUICK)
-        for recipe in job.recipes
+        all(step.read_only for step in chain.steps)
+        and type(chain.steps[-1].estimator).__module__.startswith(_QUICK)
+        for chain in job.chains
     )
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
-from cvledger.engine.watch import seed_globally
+from cvledger.engine.recording import seed_globally
 
 _REPORT_AFTER = 0.1
 """Seconds of work after which a worker reports, and hands back the tasks that it has not begun."""

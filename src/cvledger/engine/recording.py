@@ -21,7 +21,7 @@ class Cost:
 
 
 @contextmanager
-def watching() -> Iterator[Cost]:
+def recording() -> Iterator[Cost]:
     """Time the block, and count its warnings by category and first line."""
     cost = Cost()
     with warnings.catch_warnings(record=True) as caught:

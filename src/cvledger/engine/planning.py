@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from cvledger.engine import traits
 from cvledger.engine.candidates import Candidate, configure
 from cvledger.engine.fingerprint import Fingerprinter
-from cvledger.engine.shortcuts.series import series_for
+from cvledger.engine.shortcuts.sizes import size_shortcut
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,22 @@ class Step:
     key: str
     modules: frozenset[str]
     seeded: bool
-    tame: bool
+    read_only: bool
     """Known code that leaves dense input as it found it."""
     series: str | None
     """Equal for steps that one fit can serve."""
 
     def fresh(self) -> Any:
         """Return a clone. If it holds only scalars, a shallow copy is one, and far quicker."""
-        if self.tame and all(v is None or np.isscalar(v) for v in vars(self.estimator).values()):
+        if self.read_only and all(
+            v is None or np.isscalar(v) for v in vars(self.estimator).values()
+        ):
             return copy.copy(self.estimator)
         return clone(self.estimator)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class StepChain:
     """A candidate as its steps. `whole` is never fitted itself, for it shares their estimators."""
 
     whole: Any
@@ -70,21 +72,21 @@ class Planner:
         self._steps: dict[tuple[int, str, str], Step | None] = {}
         self._pairwise: dict[str, bool] = {}
 
-    def recipes(self, candidates: Sequence[Candidate]) -> list[Recipe]:
+    def chains(self, candidates: Sequence[Candidate]) -> list[StepChain]:
         return [self._split(candidate) or self._unsplit(candidate) for candidate in candidates]
 
-    def _unsplit(self, candidate: Candidate) -> Recipe:
+    def _unsplit(self, candidate: Candidate) -> StepChain:
         whole = candidate.build()
         return self._recipe(whole, [self._describe("", whole)])
 
-    def _recipe(self, whole: Any, steps: list[Step]) -> Recipe:
+    def _recipe(self, whole: Any, steps: list[Step]) -> StepChain:
         first = f"{steps[0].name} {steps[0].key}"
         if first not in self._pairwise:
             has_tags = hasattr(whole, "__sklearn_tags__")
             self._pairwise[first] = has_tags and get_tags(whole).input_tags.pairwise
-        return Recipe(whole, tuple(steps), self._pairwise[first])
+        return StepChain(whole, tuple(steps), self._pairwise[first])
 
-    def _split(self, candidate: Candidate) -> Recipe | None:
+    def _split(self, candidate: Candidate) -> StepChain | None:
         base = candidate.base
         if not (self._share and traits.is_pipeline(base)) or base.transform_input is not None:
             return None
@@ -119,35 +121,35 @@ class Planner:
     def _describe(self, name: str, estimator: Any) -> Step:
         found = self._fingerprint(name, estimator)
         seeded = traits.is_seeded(estimator)
-        tame = traits.is_core(found.modules) and not traits.asks_for_no_copy(estimator)
+        read_only = traits.is_core(found.modules) and not traits.asks_for_no_copy(estimator)
         series = None
-        if self._share and seeded and tame and (shortcut := series_for(estimator)):
+        if self._share and seeded and read_only and (shortcut := size_shortcut(estimator)):
             others = estimator.get_params(deep=False) | {shortcut.parameter: None}
             series = self._fingerprint(name, type(estimator), others).key
-        return Step(name, estimator, found.key, found.modules, seeded, tame, series)
+        return Step(name, estimator, found.key, found.modules, seeded, read_only, series)
 
 
-def make_tasks(recipes: Sequence[Recipe], missing: Iterable[tuple[int, list[int]]]) -> list[Task]:
+def make_tasks(chains: Sequence[StepChain], missing: Iterable[tuple[int, list[int]]]) -> list[Task]:
     """Order the fits of each (fold, candidates) so that neighbours share the most steps."""
     return [
         Task(fold, group)
         for fold, candidates in missing
-        for group in _groups(recipes, candidates, depth=0)
+        for group in _groups(chains, candidates, depth=0)
     ]
 
 
 def _groups(
-    recipes: Sequence[Recipe], candidates: list[int], depth: int
+    chains: Sequence[StepChain], candidates: list[int], depth: int
 ) -> Iterator[tuple[int, ...]]:
     branches: dict[tuple[bool, str | int], list[int]] = {}
     for index in candidates:
-        recipe = recipes[index]
-        step = recipe.steps[depth]
-        is_last = depth == len(recipe.steps) - 1
+        chain = chains[index]
+        step = chain.steps[depth]
+        is_last = depth == len(chain.steps) - 1
         shared = (step.series or index) if is_last else step.key
         branches.setdefault((is_last, shared), []).append(index)
     for (is_last, _), members in branches.items():
         if is_last:
             yield tuple(members)
         else:
-            yield from _groups(recipes, members, depth + 1)
+            yield from _groups(chains, members, depth + 1)

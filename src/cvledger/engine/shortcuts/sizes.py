@@ -17,7 +17,7 @@ def _no_answers(model: Any, values: list[int], X: Any) -> Answers:
 
 
 @dataclass(frozen=True)
-class Series:
+class SizeShortcut:
     parameter: str
     reduce: Callable[[Any, int], Any]
     """Turns the largest model into the one that a smaller value would have given."""
@@ -28,17 +28,17 @@ class Series:
     """Whether the time to fit is proportional to the value."""
 
 
-_FOREST = Series("n_estimators", forest.reduce, forest.answer, forest.applies)
-_BOOSTING = Series("n_estimators", boosting.reduce, boosting.answer)
-_HISTOGRAM = Series("max_iter", boosting.reduce_histogram, boosting.answer_histogram)
-_ADAPTIVE = Series("n_estimators", boosting.reduce_adaptive)
-_LIGHTGBM = Series("n_estimators", lightgbm.reduce, applies=lightgbm.applies)
-_NEIGHBOURS = Series("n_neighbors", neighbours.reduce, neighbours.answer, grows=False)
+_FOREST = SizeShortcut("n_estimators", forest.reduce, forest.answer, forest.applies)
+_BOOSTING = SizeShortcut("n_estimators", boosting.reduce, boosting.answer)
+_HISTOGRAM = SizeShortcut("max_iter", boosting.reduce_histogram, boosting.answer_histogram)
+_ADAPTIVE = SizeShortcut("n_estimators", boosting.reduce_adaptive)
+_LIGHTGBM = SizeShortcut("n_estimators", lightgbm.reduce, applies=lightgbm.applies)
+_NEIGHBOURS = SizeShortcut("n_neighbors", neighbours.reduce, neighbours.answer, grows=False)
 
 # By name, so that a search imports only the models that it uses.
-_SERIES = {
-    model + task: series
-    for model, series in [
+_SHORTCUTS = {
+    model + task: shortcut
+    for model, shortcut in [
         ("sklearn.ensemble.RandomForest", _FOREST),
         ("sklearn.ensemble.ExtraTrees", _FOREST),
         ("sklearn.ensemble.GradientBoosting", _BOOSTING),
@@ -51,11 +51,11 @@ _SERIES = {
 }
 
 
-def series_for(estimator: Any) -> Series | None:
+def size_shortcut(estimator: Any) -> SizeShortcut | None:
     """Return the shortcut for exactly this class, if its parameter has a valid value."""
     kind = type(estimator)
-    series = _SERIES.get(".".join([*kind.__module__.split(".")[:2], kind.__name__]))
-    if series is None or not series.applies(estimator):
+    shortcut = _SHORTCUTS.get(".".join([*kind.__module__.split(".")[:2], kind.__name__]))
+    if shortcut is None or not shortcut.applies(estimator):
         return None
-    value = getattr(estimator, series.parameter)
-    return series if isinstance(value, Integral) and int(value) >= 1 else None
+    value = getattr(estimator, shortcut.parameter)
+    return shortcut if isinstance(value, Integral) and int(value) >= 1 else None

@@ -12,10 +12,9 @@ from sklearn.utils.validation import _check_method_params
 from cvledger.engine import traits
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import Job
-from cvledger.engine.plan import Step
-from cvledger.engine.responses import lend
+from cvledger.engine.planning import Step
+from cvledger.engine.recording import Cost, recording
 from cvledger.engine.shortcuts import logistic
-from cvledger.engine.watch import Cost, watching
 
 LARGE = 2_000_000
 """Cells above which a table is not worth holding twice, or reading for a digest."""
@@ -26,7 +25,7 @@ class NotShareable(Exception):
 
 
 @dataclass
-class Stage:
+class FoldData:
     """A fold after some steps.
 
     `train` is the training rows as `transform` gives them. That is not `fit` after a sampler or
@@ -53,12 +52,14 @@ class Stage:
         return logistic.convert(self.fit, self.y)
 
     def lend_to(self, step: Step) -> tuple[Any, Any]:
-        return lend(self.fit, tame=step.tame), lend(self.y, tame=step.tame)
+        return protect(self.fit, read_only=step.read_only), protect(
+            self.y, read_only=step.read_only
+        )
 
     def check_returned(self, step: Step, X: Any, y: Any) -> None:
         """scikit-learn takes train scores on the rows as a step has left them."""
         if (
-            not step.tame
+            not step.read_only
             and self.train is not None
             and Fingerprinter()(X, y).key != self._fit_digest
         ):
@@ -78,16 +79,16 @@ class Fold:
         self.job, self.index, self.pairwise = job, index, pairwise
         self.train_rows, self.validation_rows = job.splits[index]
         self.fit_params = _check_method_params(job.X, job.fit_params, self.train_rows)
-        self._raw: Stage | None = None
-        self._chain: list[tuple[str, Stage | None]] = []
+        self._raw: FoldData | None = None
+        self._chain: list[tuple[str, FoldData | None]] = []
 
-    def raw(self) -> Stage:
+    def raw(self) -> FoldData:
         if self._raw is None:
             job = self.job
             fit = self._take(self.train_rows)
             y = None if job.y is None else _safe_indexing(job.y, self.train_rows)
             train = fit if job.judge.train_scores else None
-            self._raw = Stage(fit, y, self._take(self.validation_rows), train)
+            self._raw = FoldData(fit, y, self._take(self.validation_rows), train)
         return self._raw
 
     def _take(self, rows: np.ndarray) -> Any:
@@ -104,7 +105,7 @@ class Fold:
         start = f"{step.name}__"
         return {k.removeprefix(start): v for k, v in self.fit_params.items() if k.startswith(start)}
 
-    def after(self, steps: tuple[Step, ...], fitting: Callable[[Step], Any]) -> Stage:
+    def after(self, steps: tuple[Step, ...], fitting: Callable[[Step], Any]) -> FoldData:
         """Return the fold after `steps`. `fitting(step)` is the context that each is fitted in."""
         kept = 0
         for step, (key, stage) in zip(steps, self._chain, strict=False):
@@ -126,10 +127,10 @@ class Fold:
                 self._raw = None
         return self._latest()
 
-    def _latest(self) -> Stage:
+    def _latest(self) -> FoldData:
         return (self._chain[-1][1] if self._chain else None) or self.raw()
 
-    def _advance(self, stage: Stage, step: Step, fitting: Callable[[Step], Any]) -> Stage:
+    def _advance(self, stage: FoldData, step: Step, fitting: Callable[[Step], Any]) -> FoldData:
         if self.job.weight is not None and not hasattr(step.estimator, "transform"):
             raise NotShareable  # The weights would not follow a sampler's rows.
         X, y = stage.lend_to(step)
@@ -146,12 +147,18 @@ class Fold:
         after = replace(
             stage, fit=fit, y=labels, repeatable=stage.repeatable and attempt.repeatable
         )
-        with watching() as transforming:
+        with recording() as transforming:
             if hasattr(model, "transform"):
-                after.validation = model.transform(lend(stage.validation, tame=step.tame))
-                if stage.train is stage.fit and step.tame and traits.transforms_as_it_fits(model):
+                after.validation = model.transform(
+                    protect(stage.validation, read_only=step.read_only)
+                )
+                if (
+                    stage.train is stage.fit
+                    and step.read_only
+                    and traits.transforms_as_it_fits(model)
+                ):
                     after.train = fit
                 elif stage.train is not None:
-                    after.train = model.transform(lend(stage.train, tame=step.tame))
+                    after.train = model.transform(protect(stage.train, read_only=step.read_only))
         after.cost = stage.cost + attempt.cost + Cost(0.0, transforming.warnings)
         return after

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvledger.core.predictions import Output
-from cvledger.engine.job import Outcome, describe
+from cvledger.engine.job import FitResult, describe
 from cvledger.engine.responses import Responses
 from cvledger.metrics.metric import Metric
 
@@ -15,7 +15,7 @@ _KEPT_TRAIN_CELLS = 50_000
 
 
 @dataclass(frozen=True)
-class MetricJudge:
+class OutputScorer:
     """Keeps every output on the validation rows, to be scored later in arrays.
 
     `keys` name the metrics' code, and the train scores are kept under them.
@@ -29,8 +29,8 @@ class MetricJudge:
     train_scores: bool
     cached: bool
 
-    def __call__(self, validation: Responses, train: Responses | None) -> Outcome:
-        outcome = Outcome()
+    def __call__(self, validation: Responses, train: Responses | None) -> FitResult:
+        outcome = FitResult()
         offered = validation.offers(np.arange(self.n_classes))
         outcome.outputs = self._outputs(validation, offered, outcome.faults)
         if train is not None:
@@ -59,7 +59,7 @@ class MetricJudge:
                 faults[kind] = describe(error)
         return outputs
 
-    def _score_train(self, outcome: Outcome, rows: np.ndarray) -> None:
+    def _score_train(self, outcome: FitResult, rows: np.ndarray) -> None:
         weight = None if self.weight is None else self.weight[rows]
         for key, metric in zip(self.keys, self.metrics, strict=True):
             if key not in outcome.train_scores:
@@ -75,7 +75,7 @@ class MetricJudge:
     def identity(self) -> int:
         return self.n_classes
 
-    def complete(self, stored: Outcome, train_rows: np.ndarray) -> bool:
+    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
         if self.train_scores and stored.train_outputs:
             self._score_train(stored, train_rows)
         return not self.train_scores or all(key in stored.train_scores for key in self.keys)

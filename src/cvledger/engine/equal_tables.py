@@ -1,20 +1,20 @@
 """Different first steps may give one table, as two values of `max_df` give one vocabulary."""
 
-from cvledger.engine.job import Outcome
-from cvledger.engine.prefix import LARGE, Stage, cells
+from cvledger.engine.job import FitResult
+from cvledger.engine.preprocessing import LARGE, FoldData, cells
 
 _MAX_TABLES = 50
-Known = dict[tuple[str, ...], list[Outcome]]
+Known = dict[tuple[str, ...], list[FitResult]]
 
 
-class Twins:
+class EqualTables:
     """A fold's latest tables, each with the outcomes of the last steps fitted on it."""
 
     def __init__(self) -> None:
-        self._seen: list[tuple[Stage, Known]] = []
+        self._seen: list[tuple[FoldData, Known]] = []
         self._cells = 0
 
-    def known_on(self, stage: Stage) -> Known:
+    def known_on(self, stage: FoldData) -> Known:
         """Return the outcomes by last steps' keys, for the caller to add to."""
         size = cells(stage.fit)
         if size > LARGE:
