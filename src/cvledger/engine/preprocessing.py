@@ -14,6 +14,7 @@ from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import Job
 from cvledger.engine.planning import Step
 from cvledger.engine.recording import Cost, recording
+from cvledger.engine.responses import protect
 from cvledger.engine.shortcuts import logistic
 
 LARGE = 2_000_000

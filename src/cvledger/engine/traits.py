@@ -98,7 +98,7 @@ def functions(estimator: Any) -> list[Any]:
 
 
 def is_read_only(estimator: Any) -> bool:
-    """Like a step's `read_only`, without reading any code: a function of the user's may do anything."""
+    """Whether this is known code that leaves dense input as it found it."""
     code = [type(part) for part in _nested(estimator) if not isinstance(part, dict)]
     modules = [getattr(one, "__module__", None) or "" for one in code + functions(estimator)]
     return bool(code) and is_core(modules) and not asks_for_no_copy(estimator)
