@@ -8,6 +8,7 @@ data:
   id: []
   group: null
   time: null
+  calendar: true
   weight: null
   text: []
   drop: []

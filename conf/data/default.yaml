@@ -7,7 +7,8 @@ keep_labels: []    # use only the rows with these labels
 
 id: []             # the column or columns that name a row
 group: null        # rows that share this column's value stay together
-time: null         # nothing trains on its future
+time: null         # nothing trains on its future; a column, or a list such as [year, month, day]
+calendar: true     # the weekday, season and hour of that time are features
 weight: null       # sample weights
 text: []           # columns of free text
 drop: []           # columns that are not features

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from cvledger.data.reading.conform import conform
 from cvledger.model.features import FillNumbers, table_features
 
 
@@ -59,3 +60,55 @@ def test_dates_far_from_today(load):
 def test_a_fold_in_which_every_column_is_empty(mixed):
     features = table_features(mixed.schema.features).fit(mixed.X[::50])
     assert np.isfinite(features.transform(mixed.X).sum())
+
+
+@pytest.fixture(scope="module")
+def ridership():
+    """Three years of days, with quiet weekends, a summer peak, and noise of 1."""
+    random = np.random.default_rng(0)
+    day = pd.Series(pd.date_range("2021-01-01", periods=1096))
+    season = -2 * np.cos(2 * np.pi * day.dt.day_of_year / 365)
+    y = 15 - 6 * (day.dt.day_of_week >= 5) + season + random.normal(size=len(day))
+    parts = {"year": day.dt.year, "month": day.dt.month_name(), "day": day.dt.day}
+    return pd.DataFrame({"date": day, **parts, "wind": random.normal(size=len(day)), "y": y})
+
+
+def ridge_for(table, *first):
+    schema = table.schema
+    features = table_features(schema.features, time=schema.time_units, is_first=not first)
+    return make_pipeline(*first, features, Ridge())
+
+
+@pytest.mark.parametrize("time", [["date"], ["year", "month", "day"]])
+@pytest.mark.parametrize("first", [[], [FunctionTransformer()]])
+def test_weekday_and_season_of_the_time_are_features(load, split, ridership, time, first):
+    sides = split(load(ridership[[*time, "wind", "y"]], time=time, calendar=True))
+    model = ridge_for(sides.train, *first).fit(sides.train.X, sides.train.y)
+    assert np.sqrt(np.mean((model.predict(sides.test.X) - sides.test.y) ** 2)) < 1.15
+    new = ridership.drop(columns="y").astype(str).iloc[sides.test.position]
+    np.testing.assert_allclose(
+        model.predict(conform(new, sides.train.schema)), model.predict(sides.test.X)
+    )
+
+
+@pytest.mark.parametrize(("days", "least_error"), [(200, 90), (1096, 450)])
+def test_the_trend_of_the_time_is_no_feature(load, split, ridership, days, least_error):
+    frame = ridership[["date", "wind"]].assign(y=np.arange(1096))[:days]
+    sides = split(load(frame, time="date", calendar=True))
+    model = ridge_for(sides.train).fit(sides.train.X, sides.train.y)
+    assert np.mean(sides.test.y - model.predict(sides.test.X)) > least_error
+
+
+def test_the_hour_of_the_time_is_a_feature(load, split):
+    at = pd.Series(pd.date_range("2024-03-01", periods=480, freq="h"))
+    frame = pd.DataFrame({"at": at, "y": np.exp(np.cos((at.dt.hour - 8) * np.pi / 6))})
+    sides = split(load(frame, time="at", calendar=True, task="regression"))
+    model = ridge_for(sides.train).fit(sides.train.X, sides.train.y)
+    assert model.score(sides.test.X, sides.test.y) > 0.99
+
+
+@pytest.mark.parametrize("settings", [{}, {"calendar": True, "drop": ["date"]}])
+def test_without_the_calendar_the_time_is_no_feature(load, ridership, settings):
+    table = load(ridership[["date", "wind", "y"]], time="date", **settings).table
+    assert list(table.X) == ["wind"]
+    assert len(ridge_for(table)[0].fit(table.X).get_feature_names_out()) == 1

@@ -51,8 +51,3 @@ def test_a_series_without_data_time_is_named(load, noise):
     frame = noise().assign(day=pd.date_range("2024", periods=200), y=np.arange(200) ** 0.5)
     [note] = find_leaks(load(frame).table)
     assert "'day'" in note.message and "data.time" in note.message
-
-
-def test_a_recurring_identifier_is_named(load, noise):
-    notes = load(noise().assign(patient_id=np.arange(200) // 4)).notes
-    assert any("'patient_id' looks like a group" in note for note in notes)

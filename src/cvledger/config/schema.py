@@ -38,7 +38,8 @@ class DataConfig(Section):
     task: Literal["auto", "classification", "regression"] = "auto"
     id: Names = []
     group: Text | None = None
-    time: Text | None = None
+    time: Text | list[Text] | None = None
+    calendar: bool = False
     weight: Text | None = None
     text: Names = []
     drop: Names = []

@@ -24,6 +24,7 @@ from cvledger.data.reading.roles import (
     Roles,
     choose_kinds,
     find_roles,
+    read_aside,
     read_ids,
     read_time,
     read_weight,
@@ -67,14 +68,14 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
         kinds=kinds,
         id=roles.id,
         group=roles.group,
-        time=roles.time,
+        time=", ".join(roles.time) or None,
         weight=roles.weight,
         decimal=style.decimal,
         day_first=style.day_first,
         missing=list(config.missing),
     )
     keys = _identify(columns, roles, labels, rows, memory)
-    table, unread = _assemble(schema, columns, labels.y, rows)
+    table, unread = _assemble(schema, roles, columns, labels.y, rows)
     table, copies = _with_units(replace(table, index=index), keys, memory)
     return Prepared(table, keys, [*labels.notes, *cells.notes, *left_out, *unread, *copies])
 
@@ -120,7 +121,7 @@ def _identify(
 
 
 def _assemble(
-    schema: Schema, columns: dict[str, Column], y: np.ndarray, rows: np.ndarray
+    schema: Schema, roles: Roles, columns: dict[str, Column], y: np.ndarray, rows: np.ndarray
 ) -> tuple[Table, list[str]]:
     features, spellings, notes = {}, {}, []
     for name, kind in schema.features.items():
@@ -135,15 +136,15 @@ def _assemble(
                 )
     if len(notes) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more columns have such cells."]
-    group = time = weight = None
-    if schema.time is not None:
-        time = read_time(columns[schema.time], schema.time, schema.kinds[schema.time], rows)
+    group = time = time_units = weight = None
+    if roles.time:
+        time, time_units = read_time(columns, {n: schema.kinds[n] for n in roles.time}, rows)
     if schema.weight is not None:
         weight = read_weight(columns[schema.weight], schema.weight, rows)
     if schema.group is not None:
         group = combine([require(columns, schema.group, "data.group", rows)])
     table = Table(
-        schema=replace(schema, spellings=spellings),
+        schema=replace(schema, spellings=spellings, time_units=time_units),
         X=pd.DataFrame(features, copy=False),
         y=y,
         position=np.arange(len(y)),
@@ -151,11 +152,7 @@ def _assemble(
         time=time,
         weight=weight,
         group_digest=group,
-        aside={
-            name: column.as_words()
-            for name, column in columns.items()
-            if name not in features and len(pd.unique(column.digests())) <= 20
-        },
+        aside=read_aside(columns, {n: k for n, k in schema.kinds.items() if n not in features}),
     )
     return table, notes
 

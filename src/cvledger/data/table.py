@@ -23,7 +23,11 @@ _ARRAYS = ("y", "position", "unit", "copies", "time", "weight", "group_digest")
 
 @dataclass(frozen=True)
 class Schema:
-    """How a file was read: all that reading new rows in the same way needs."""
+    """How a file was read: all that reading new rows in the same way needs.
+
+    `time` names data.time, with commas between several columns. If that time is a date,
+    `time_units` gives each of its columns' unit, such as `date` or `month`.
+    """
 
     target: str
     task: Literal["classification", "regression"]
@@ -38,6 +42,7 @@ class Schema:
     day_first: bool | None = None
     missing: list[str] = field(default_factory=list)
     spellings: dict[str, list[str]] = field(default_factory=dict)
+    time_units: dict[str, str] | None = None
 
     @property
     def n_classes(self) -> int:
@@ -65,7 +70,7 @@ class Table:
     place in the file. `copies` is a number that a row shares with its copies alone. `unit`
     numbers what is independent: a group, else a set of copies, else the row. Folds keep a unit
     together if `whole_units`.
-    `aside` holds the columns of few values that are no features, since one may give the split.
+    `aside` holds the columns that are no features but may give the split, a group or a time.
     `gap` is the split's, which folds keep too unless they are given their own.
     """
 

@@ -28,9 +28,8 @@ def build_pipeline(family: str, recipe: Recipe, train: Table, seed: int) -> Pipe
     for name, spec in recipe.steps.items():
         setting = f"model.{family}.steps.{name}"
         wants_kinds = isinstance(spec, dict) and spec.get("_target_") == _TABLE_FEATURES
-        arguments = (
-            {"features": train.schema.features, "is_first": not steps} if wants_kinds else {}
-        )
+        columns = {"features": train.schema.features, "time": train.schema.time_units}
+        arguments = {**columns, "is_first": not steps} if wants_kinds else {}
         step = instantiate(spec, setting, **arguments)
         if step not in (None, "passthrough") and not hasattr(step, "get_params"):
             raise UserError(
@@ -124,9 +123,12 @@ def _missing_first_step(family: str, steps: dict[str, Any], train: Table) -> lis
         return []
     fills = any(_module(step).startswith("sklearn.impute") for step in real)
     copes = fills or all(_input_tag(step, "allow_nan") for step in real)
-    if set(features.values()) == {"number"} and (copes or not train.X.isna().any(axis=None)):
+    time = train.schema.time_units
+    plain = set(features.values()) == {"number"} and features.keys().isdisjoint(time or ())
+    if plain and (copes or not train.X.isna().any(axis=None)):
         return []
-    return [("features", table_features(features, scale=False, dense=True, max_words=300))]
+    step = table_features(features, time=time, scale=False, dense=True, max_words=300)
+    return [("features", step)]
 
 
 def _takes_numbers_only(steps: list[Any]) -> bool:

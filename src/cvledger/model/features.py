@@ -1,8 +1,9 @@
 """Default preprocessing for a table of mixed columns. All of it is fitted inside the folds."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,9 +15,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from cvledger.data.reading.dates import seconds
+from cvledger.data.reading.time_parts import join_parts
 from cvledger.model.text import JoinText
 
 _PERIODS = {"year": 365.2425, "week": 7, "day": 1}
+# Sine waves for a cycle of data.time: two shape a year's seasons, four a day's rush hours.
+_WAVES = {"year": 2, "day": 4}
 
 
 class FillNumbers(TransformerMixin, BaseEstimator):
@@ -91,7 +95,57 @@ class DateParts(TransformerMixin, BaseEstimator):
         return True
 
 
-def _received(X: Any, *, kind: str, texts: list[str], only: str | None) -> list[Any]:
+class Calendar(TransformerMixin, BaseEstimator):
+    """Turn data.time into its weekday, season and hour, which later rows will meet again.
+
+    `units` gives each column's unit, such as `date` or `month`. A cycle counts only if the fitted
+    rows run through it once, in steps of under half its length. Otherwise it would stand in for
+    the trend, or be noise, and its columns are zero.
+    """
+
+    def __init__(self, units: Mapping[str, str]) -> None:
+        self.units = units
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        days = np.unique(self._days(X))
+        steps = np.diff(days[~np.isnan(days)])
+        step = np.median(steps) if len(steps) else np.inf
+        self.cycles_ = [
+            cycle
+            for cycle, length in _PERIODS.items()
+            if step < 0.51 * length and steps.sum() + step >= 0.98 * length
+        ]
+        return self
+
+    def _days(self, X: pd.DataFrame) -> np.ndarray:
+        return join_parts(X, self.units) / 86_400
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        days = self._days(X)
+        weekday = (np.floor(days) + 3) % 7  # 1 January 1970 was a Thursday.
+        parts = [(weekday == day) * float("week" in self.cycles_) for day in range(7)]
+        for cycle, waves in _WAVES.items():
+            angle = 2 * np.pi * (days % _PERIODS[cycle]) / _PERIODS[cycle]
+            for turns, wave in product(range(1, waves + 1), (np.sin, np.cos)):
+                parts.append(wave(turns * angle).round(12) * (cycle in self.cycles_))
+        return np.nan_to_num(np.column_stack(parts), copy=False)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        names = [f"weekday_{day}" for day in range(7)]
+        for cycle, waves in _WAVES.items():
+            pairs = product(range(1, waves + 1), ("sin", "cos"))
+            names += [f"{cycle}_{wave}_{turns}" for turns, wave in pairs]
+        return np.array(names, object)
+
+
+def _time_received(X: Any, *, time: list[str]) -> list[str]:
+    """Return the columns of data.time, if an earlier step gives all of them."""
+    return time if isinstance(X, pd.DataFrame) and set(time) <= set(X) else []
+
+
+def _received(
+    X: Any, *, kind: str, texts: list[str], only: str | None, time: Sequence[str] = ()
+) -> list[Any]:
     """Return the columns of one kind among those that an earlier step gives."""
     if not isinstance(X, pd.DataFrame):
         return list(range(X.shape[1])) if kind == "number" else []
@@ -100,12 +154,13 @@ def _received(X: Any, *, kind: str, texts: list[str], only: str | None) -> list[
         by_type = {**dict.fromkeys("biuf", "number"), "M": "date"}
         return by_type.get(X[name].dtype.kind, "text" if name in texts else "category")
 
-    return [name for name in X if kind_of(name) == kind and only in (None, name)]
+    return [n for n in X if kind_of(n) == kind and only in (None, n) and n not in time]
 
 
 def table_features(
     features: Mapping[str, str],
     *,
+    time: Mapping[str, str] | None = None,
     scale: bool = True,
     categories: Literal["one_hot", "ordinal"] = "one_hot",
     dense: bool = False,
@@ -114,17 +169,21 @@ def table_features(
 ) -> ColumnTransformer:
     """Return a transformer that turns every feature into numbers, according to its kind.
 
-    `features` maps each column to its kind; a family's step receives it without asking. Behind
-    another step, it takes the columns that it is given, each by its type.
+    `features` maps each column to its kind, and `time` each column of data.time to its unit; a
+    family's step receives both without asking. Behind another step, it takes the columns that it
+    is given, each by its type.
     """
     if categories not in ("one_hot", "ordinal"):
         raise ValueError(f"categories is '{categories}'; give one_hot or ordinal")
 
+    calendar = dict(time) if time and time.keys() <= features.keys() else {}
+    features = {name: kind for name, kind in features.items() if name not in calendar}
     texts = [name for name in features if features[name] == "text"]
 
     def of(kind: str, only: str | None = None) -> Any:
         if not is_first:
-            return partial(_received, kind=kind, texts=texts, only=only)
+            skipped = {"time": list(calendar)} if calendar else {}
+            return partial(_received, kind=kind, texts=texts, only=only, **skipped)
         return [name for name in features if features[name] == kind and only in (None, name)]
 
     if categories == "one_hot":
@@ -138,6 +197,9 @@ def table_features(
         ("categories", encoder, of("category")),
         ("dates", Pipeline([("parts", DateParts()), ("fill", FillNumbers(scale))]), of("date")),
     ]
+    if calendar:
+        given = list(calendar) if is_first else partial(_time_received, time=list(calendar))
+        parts.append(("calendar", Calendar(calendar), given))
     for column in texts:
         name = re.sub(r"[\W_]+", "_", column).strip("_") or "text"
         while name in {"remainder", "transformers", "verbose", *(part[0] for part in parts)}:

@@ -88,7 +88,9 @@ def _sides(subject: Subject) -> tuple[Table, Sequence[Pair]]:
             "This does not apply: the test rows were drawn at random, so they differ from the "
             "training rows by chance alone."
         )
-    features = {n: kind for n, kind in schema.features.items() if n != schema.time}
+    features = {
+        n: kind for n, kind in schema.features.items() if n not in (schema.time_units or ())
+    }
     if not features:
         raise Skipped("This does not apply: the only feature is the time, which must differ.")
     # Neighbours in time are alike, so each fold is one unbroken period of each side.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 import numpy as np
+import pandas as pd
 
 from cvledger.config.schema import DataConfig, Kind
 from cvledger.core.errors import UserError
@@ -13,6 +14,7 @@ from cvledger.data.reading.columns import Column
 from cvledger.data.reading.dates import packed_dates, seconds
 from cvledger.data.reading.kinds import FEATURE_KINDS, guess_kind, value_kind
 from cvledger.data.reading.names import Names, fold, in_order, is_id_name, is_index_name, listed
+from cvledger.data.reading.time_parts import RANGES, find_units, in_range, join_parts, part_numbers
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Roles:
     target: str
     id: list[str]
     group: str | None
-    time: str | None
+    time: list[str]
+    calendar: bool
     weight: str | None
     drop: list[str]
     kinds: dict[str, Kind]
@@ -53,15 +56,26 @@ def find_roles(config: DataConfig, columns: list[str]) -> Roles:
                 f"Did you mean '{unlisted[near[0]]}'? Correct or remove the entry."
             )
     kinds |= dict.fromkeys(several("text"), "text")
-    group, time, weight = one("group"), one("time"), one("weight")
-    return Roles(target, several("id"), group, time, weight, several("drop"), kinds, gone)
+    parts = [config.time] if isinstance(config.time, str) else config.time or []
+    time = list(dict.fromkeys(names.find(name, "data.time") for name in parts))
+    return Roles(
+        target=target,
+        id=several("id"),
+        group=one("group"),
+        time=time,
+        calendar=config.calendar,
+        weight=one("weight"),
+        drop=several("drop"),
+        kinds=kinds,
+        gone=gone,
+    )
 
 
 def choose_kinds(
     columns: dict[str, Column], roles: Roles
 ) -> tuple[dict[str, Kind], dict[str, Kind], list[str]]:
     """Return the kinds of all columns and of the features, and notes on what is left out."""
-    keyed = {*roles.id, roles.group, roles.time, roles.weight}
+    keyed = {*roles.id, roles.group, *roles.time, roles.weight}
     if roles.target in {*keyed, *roles.drop}:
         raise UserError(
             f"data.target is '{roles.target}', so it cannot stand in data.id, data.group, "
@@ -69,9 +83,11 @@ def choose_kinds(
         )
     kinds = {name: roles.kinds.get(name) or guess_kind(name, c) for name, c in columns.items()}
     kinds |= {name: "identifier" for name in roles.id if name not in roles.kinds}
-    if roles.time is not None:
-        kinds[roles.time] = "date" if _holds_dates(columns, roles) else "number"
+    kinds |= {name: _time_kind(name, columns[name], roles) for name in roles.time}
     unused = keyed | set(roles.drop)
+    dated = len(roles.time) > 1 or any(kinds[name] == "date" for name in roles.time)
+    if roles.calendar and dated and not set(roles.time) & set(roles.drop):
+        unused -= set(roles.time)
     # In the order of their names, so that the file's order of columns changes no score.
     free = {name: kinds[name] for name in in_order(kinds) if name not in unused}
     features = {name: kind for name, kind in free.items() if kind in FEATURE_KINDS}
@@ -94,26 +110,18 @@ def choose_kinds(
         notes.append(f"data.columns calls {listed(varying)} constant, but the values differ.")
     if roles.gone:
         notes.append(f"data.columns has {listed(roles.gone)}, which the file lacks.")
-    for name, kind in free.items():
-        if kind == "identifier" and roles.group is None and is_id_name(name):
-            repeats = multiplicity(columns[name].digests(exact=True)[columns[name].filled()])
-            if len(repeats) and (repeats > 1).mean() > 0.2:
-                notes.append(
-                    f"Column '{name}' looks like a group: its values recur. If new rows will "
-                    f"have new values there, set data.group to '{name}', or scores will flatter."
-                )
     return kinds, features, notes
 
 
-def _holds_dates(columns: dict[str, Column], roles: Roles) -> bool:
-    name = str(roles.time)
-    column = columns[name]
+def _time_kind(name: str, column: Column, roles: Roles) -> Kind:
     kind = roles.kinds.get(name)
     if kind == "number" and not column.strays("number").any():
-        return False
-    if kind == "date" or value_kind(column) != "number":
-        return True
-    return not np.isnat(packed_dates(column.as_numbers())).any()
+        return "number"
+    if kind == "date" or value_kind(column) == "date":
+        return "date"
+    if value_kind(column) != "number":  # Among several parts, words may be the names of months.
+        return "category" if len(roles.time) > 1 else "date"
+    return "number" if np.isnat(packed_dates(column.as_numbers())).any() else "date"
 
 
 def require(columns: dict[str, Column], name: str, setting: str, rows: np.ndarray) -> Column:
@@ -148,11 +156,49 @@ def _check(bad: np.ndarray, column: Column, rows: np.ndarray, claim: str, rule: 
         raise UserError(f"{claim}, but row {rows[bad][0]:,} has {value} there. {rule}")
 
 
-def read_time(column: Column, name: str, kind: Kind, rows: np.ndarray) -> np.ndarray:
-    time = seconds(column.as_dates()) if kind == "date" else column.as_numbers()
-    rule = "Every row needs a date, such as 2024-03-31, or every row a number."
-    _check(~np.isfinite(time), column, rows, f"data.time is '{name}'", rule)
-    return time
+def typed_values(column: Column, kind: Kind) -> pd.Series:
+    """Return dates or numbers for those kinds, and words for any other."""
+    if kind == "date":
+        return pd.Series(column.as_dates())
+    return pd.Series(column.as_numbers()) if kind == "number" else column.as_words()
+
+
+def read_time(
+    columns: dict[str, Column], kinds: dict[str, Kind], rows: np.ndarray
+) -> tuple[np.ndarray, dict[str, str] | None]:
+    """Read the columns in `kinds` as one time. Dates give seconds, and each column's unit."""
+    parts = {name: typed_values(columns[name], kind) for name, kind in kinds.items()}
+    if len(parts) == 1:
+        [(name, values)] = parts.items()
+        dated = kinds[name] == "date"
+        time = seconds(values.to_numpy()) if dated else values.to_numpy()
+        rule = "Every row needs a date, such as 2024-03-31, or every row a number."
+        _check(~np.isfinite(time), columns[name], rows, f"data.time is '{name}'", rule)
+        return time, {name: "date"} if dated else None
+    units = find_units(parts)
+    for name, unit in units.items():
+        if unit == "date":
+            bad, rule = parts[name].isna().to_numpy(), "Every row needs a date."
+        else:
+            bad = ~in_range(part_numbers(parts[name]), unit)
+            rule = "Every row needs a number from {} to {}.".format(*RANGES[unit])
+        _check(bad, columns[name], rows, f"data.time has '{name}' as the {unit}", rule)
+    return join_parts(parts, units), units
+
+
+def read_aside(columns: dict[str, Column], kinds: dict[str, Kind]) -> dict[str, pd.Series]:
+    """Of the columns in `kinds`, read those that could give a split, a group or a time."""
+    aside = {}
+    for name, kind in kinds.items():
+        column = columns[name]
+        held = "date" if kind == "date" else value_kind(column)
+        # Past 2**53 a float no longer tells whole numbers apart.
+        exact = not column.doubt and not (np.abs(column.numbers) > 2**53).any()
+        if held != "category" and exact and not column.strays(held).any():
+            aside[name] = typed_values(column, held)
+        elif len(pd.unique(column.digests())) <= max(20, 0.9 * len(column.filled())):
+            aside[name] = column.as_words()
+    return aside
 
 
 def read_weight(column: Column, name: str, rows: np.ndarray) -> np.ndarray:

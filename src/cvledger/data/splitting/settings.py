@@ -76,8 +76,9 @@ def _refuse_idle(
 
 def check_settings(data: DataConfig, split: SplitConfig, cv: CVConfig) -> None:
     """Raise UserError for whatever can be refused without the data."""
-    split_method(split, time=data.time, group=data.group)
-    check_folds(cv, time=data.time, group=data.group)
+    time = ", ".join(data.time) or None if isinstance(data.time, list) else data.time
+    split_method(split, time=time, group=data.group)
+    check_folds(cv, time=time, group=data.group)
     try:
         "".encode(data.encoding)
     except LookupError:

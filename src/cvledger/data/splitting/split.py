@@ -57,8 +57,8 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     sizes = f"{counted(len(train), 'training row')} and {counted(len(test), 'test row')}"
     notes[0] = f"{sizes}, {notes[0]}." if len(test) else f"{sizes}."
     notes += _check_sides(table, train, test)
-    table = replace(table, aside={}, gap=config.gap)
-    return Split(table.take(train), table.take(test), method, notes)
+    table = replace(table, gap=config.gap)
+    return Split(table.take(train), replace(table, aside={}).take(test), method, notes)
 
 
 def _test_count(table: Table, config: SplitConfig) -> int:
@@ -135,7 +135,9 @@ def _by_time(table: Table, config: SplitConfig) -> tuple[np.ndarray, np.ndarray,
 def _by_column(table: Table, config: SplitConfig) -> tuple[Table, np.ndarray, list[str]]:
     schema = table.schema
     name = Names(schema.kinds).find(str(config.column), "split.column")
-    if name not in table.aside and name not in schema.features:
+    if name not in schema.features and (
+        name not in table.aside or table.aside[name].nunique() > 20
+    ):
         raise UserError(f"split.column is '{name}', which has too many values to name two sides.")
     cells = table.aside[name] if name in table.aside else table.X[name]
     values = read_column(name, pa.table({name: cells})[0], Style(), words=True).as_words()

@@ -14,7 +14,7 @@ _NUMBER = "a number in its own units, unless data.columns makes it a date"
 
 
 def _dated(schema: Schema) -> bool:
-    return schema.kinds.get(str(schema.time)) == "date"
+    return bool(schema.time_units) or schema.kinds.get(str(schema.time)) == "date"
 
 
 def show_time(moment: float, schema: Schema) -> str:
