@@ -118,7 +118,8 @@ def _missing_first_step(family: str, steps: dict[str, Any], train: Table) -> lis
             raise UserError(
                 f"model.{family} reads text, but no column is text. Name one in data.text."
             )
-        return [("join", JoinText(columns))]
+        default_tokens = real[0].analyzer == "word" and real[0].tokenizer is None
+        return [("join", JoinText(columns, segment=default_tokens))]
     if "features" in steps or not real or not _takes_numbers_only(real):
         return []
     fills = any(_module(step).startswith("sklearn.impute") for step in real)

@@ -8,10 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+# The letters of the scripts that put no spaces between words, as the inside of a regex's [].
+UNSPACED = (
+    "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u0edc-\u0edf"  # Thai, Lao
+    "\u0f40-\u0fbc\u1000-\u103f\u1050-\u108f\u1780-\u17d3"  # Tibetan, Burmese, Khmer
+    "\u1950-\u19c9\u1a20-\u1a7f\u1b00-\u1b4c\ua980-\ua9c0"  # Tai, Balinese, Javanese
+    "\u3005-\u3007\u3041-\u309a\u30a1-\u30fa\u30fc-\u312f\uff66-\uff9f"  # kana, Bopomofo
+    "\u3400-\u4dbf\u4e00-\ua48c\uf900-\ufaff\U00020000-\U000323af"  # Chinese, Yi
+)
 _SHORT = 64
 _MOST_LEVELS = 1_000
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _TYPED = _NARROW | {0x2018: "'", 0x2019: "'", 0x201C: '"', 0x201D: '"', 0x200B: "", 0xFEFF: ""}
+
+
+def matches(words: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(words, pattern).fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def is_short(words: pa.Array) -> np.ndarray:
