@@ -73,6 +73,7 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
         decimal=style.decimal,
         day_first=style.day_first,
         missing=list(config.missing),
+        notations={name: shown for name in features if (shown := columns[name].notation)},
     )
     keys = _identify(columns, roles, labels, rows, memory)
     table, unread = _assemble(schema, roles, columns, labels.y, rows)
@@ -95,6 +96,9 @@ def _read_columns(cells: Cells, roles: Roles, style: Style) -> tuple[dict[str, C
         raw = cells.columns.pop(name)
         words = roles.kinds.get(name) in ("category", "text")
         columns[name] = read_column(name, raw, style, words=words)
+        if name in (*roles.id, roles.group) and columns[name].words is None:
+            written = read_column(name, raw, style, words=True)
+            columns[name] = written if written.notation == "codes" else columns[name]
         if columns[name].doubt:
             unclear[name] = raw
         if len(raw) > 100_000:

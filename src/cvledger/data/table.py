@@ -43,6 +43,7 @@ class Schema:
     missing: list[str] = field(default_factory=list)
     spellings: dict[str, list[str]] = field(default_factory=dict)
     time_units: dict[str, str] | None = None
+    notations: dict[str, str] = field(default_factory=dict)
 
     @property
     def n_classes(self) -> int:

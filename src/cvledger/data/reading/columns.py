@@ -1,10 +1,8 @@
 """What the cells of one column hold, whatever use is made of it."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,36 +11,46 @@ import pyarrow.compute as pc
 
 from cvledger.core.errors import UserError
 from cvledger.data.identity.hashing import hash_numbers, hash_words
+from cvledger.data.reading.clocks import in_minutes, minutes_shown
+from cvledger.data.reading.codes import clashing, has_leading_zeros
 from cvledger.data.reading.dates import (
     dates_from_numbers,
     day_first_shown,
     look_like_dates,
     packed_dates,
     parse_dates,
+    plain_stamps,
     seconds,
 )
 from cvledger.data.reading.names import as_typed
-from cvledger.data.reading.numbers import matches, parse_numbers, without_unit
-from cvledger.data.reading.spelling import is_short, loose, regular
+from cvledger.data.reading.numbers import parse_numbers, read_numbers, without_unit
+from cvledger.data.reading.scalars import as_scalars
+from cvledger.data.reading.spelling import is_short, loose, matches, regular
 
 MARKS = (
     *("na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "missing", "\\n", "?", "."),
     *("-", "--", "\u2013", "\u2014", "#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!"),
     *("0000-00-00", "0000-00-00 00:00:00"),
 )
+# Under such a name, day numbers are digested as dates, whatever the column's kind. Row identities
+# rest on this, so it may never change.
 _DATE_NAME = re.compile(r"(?<!candi)(?<!man)(?<!to)(?<!to.)date(?![a-z])|^date|datum")
 _BLANKS = pa.array(["", "NA", "N/A", "NaN", "NULL", "None", *MARKS])
 
 
 @dataclass(frozen=True)
 class Style:
-    """How a file writes its values. `decimal` and `day_first` are None where nothing says."""
+    """How a file writes its values. `decimal` and `day_first` are None where nothing says.
+
+    `notations` are those of the training rows (see `Column`). Without them, the cells decide.
+    """
 
     decimal: str | None = None
     day_first: bool | None = None
     missing: Sequence[str] = ()
     separator: str | None = None
     decimal_is_set: bool = False
+    notations: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,9 @@ class Column:
     """Values, and if `codes` is given, the value that each row has.
 
     A value may be a word, a number and a date at once. `doubt` is the error for a column that
-    can be read in two ways, which matters only if the column is used.
+    can be read in two ways, which matters only if the column is used. `notation` is what only the
+    whole column shows: "codes" if `0117` and `117` differ, "minutes" if `45:30` is under an hour.
+    `stamps` marks the values that are dates in an unusual form.
     """
 
     numbers: np.ndarray
@@ -60,6 +70,8 @@ class Column:
     blank: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
     doubt: UserError | None = None
     day_first: bool | None = None
+    notation: str | None = None
+    stamps: np.ndarray | bool = False
 
     def take(self, rows: np.ndarray) -> "Column":
         if self.codes is not None:
@@ -76,7 +88,10 @@ class Column:
         return self
 
     def as_numbers(self) -> np.ndarray:
-        return self.by_row(self.settled().numbers)
+        numbers = self.settled().numbers
+        return self.by_row(
+            in_minutes(self.words, numbers) if self.notation == "minutes" else numbers
+        )
 
     def as_dates(self) -> np.ndarray:
         dates = self.settled().dates
@@ -91,12 +106,12 @@ class Column:
         return pd.Series(words.cast(pa.large_string()).take(codes), dtype="str")
 
     def spelled(self) -> tuple[np.ndarray, pa.Array]:
-        """Return codes and their words, with numbers in their shortest form."""
+        """Return codes and their words. A number takes its shortest form, unless it is a code."""
         if self.words is None or self.codes is None:
             values = self.numbers if self.dates is None else self.dates
             codes, levels = pd.factorize(values, use_na_sentinel=False)
             return codes, _shortest(levels)
-        if np.isnan(self.numbers).all():
+        if self.notation == "codes" or np.isnan(self.numbers).all():
             return self.codes, self.words
         plain = ~np.isnan(self.numbers) & matches(self.words, r"^[-+\d.,eE]+$")
         return self.codes, pc.if_else(plain, _shortest(self.numbers), self.words)
@@ -116,11 +131,13 @@ class Column:
     def digests(self, *, exact: bool = False) -> np.ndarray:
         """Digest each cell by what it means, not by how it is spelt. An empty one gives 0.
 
-        With `exact`, as ids need it, letter case counts and `NA` is a word.
+        With `exact`, as ids need it, letter case counts, `NA` is a word, and codes differ.
         """
         values = self.numbers
         if self.dates is not None:
-            values = np.where(np.isnat(self.dates), values, seconds(self.dates))
+            values = np.where(np.isnat(self.dates) | self.stamps, values, seconds(self.dates))
+        if exact and self.notation == "codes":
+            values = np.where(clashing(self.words, self.numbers), np.nan, values)
         digests = hash_numbers(values)
         if self.words is not None:
             other = np.isnan(values) & (exact | ~self.blank)
@@ -143,30 +160,13 @@ def _shortest(values: np.ndarray) -> pa.Array:
     return pc.if_else(whole, integers, text).fill_null("")
 
 
-def from_values(values: Sequence[Any]) -> pa.Array:
-    """Turn Python values into cells: numbers if all are, and otherwise text."""
-    values = [None if value != value or value == "" else value for value in values]
-    values = [
-        int(v) if type(v) is float and v.is_integer() and abs(v) < 1e15 else v for v in values
-    ]
-    if set(map(type, values)) <= {int, float, type(None)}:
-        with suppress(pa.ArrowInvalid, OverflowError):
-            return pa.array(values)
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
-
-
 def read_column(name: str, cells: pa.ChunkedArray, style: Style, *, words: bool = False) -> Column:
     """Read cells of any type. With `words`, numbers keep the spelling that they had."""
     kind = cells.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         moments = cells.cast(pa.timestamp("us"), safe=False).to_numpy()
         return Column(np.full(len(cells), np.nan), moments)
-    if (
-        pa.types.is_nested(kind)
-        or pa.types.is_binary(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-    ):
-        cells = pa.chunked_array([from_values(cells.to_pylist())])
+    cells = as_scalars(cells)
     if _is_typed(kind):
         style = replace(style, decimal=".", decimal_is_set=True)
     if not words and (numbers := _plain_numbers(cells, style)) is not None:
@@ -174,7 +174,11 @@ def read_column(name: str, cells: pa.ChunkedArray, style: Style, *, words: bool 
     column = _read_words(name, cells.cast(pa.large_string()), style)
     if words or column.doubt or column.dates is not None or column.strays("number").any():
         return column
-    if np.isnan(column.numbers).all():
+    if (
+        np.isnan(column.numbers).all()
+        or column.notation == "minutes"
+        or has_leading_zeros(column.words)
+    ):
         return column
     return _of_numbers(name, column.as_numbers())
 
@@ -212,6 +216,8 @@ def _plain_numbers(cells: pa.ChunkedArray, style: Style) -> np.ndarray | None:
         return None
     if not pa.types.is_floating(cells.type) and _long(numbers).any():
         return None
+    if not _is_typed(cells.type) and has_leading_zeros(cells):
+        return None
     if style.missing:
         numbers = np.where(np.isin(numbers, _missing_numbers(style)), np.nan, numbers)
     return None if np.isnan(numbers).all() else numbers
@@ -229,7 +235,10 @@ def _read_words(name: str, cells: pa.ChunkedArray, style: Style) -> Column:
     encoded = cells.fill_null("").dictionary_encode().combine_chunks()
     codes = encoded.indices.to_numpy()
     words = regular(encoded.dictionary)
-    numbers, doubt = _numbers(name, without_unit(words), style)
+    if style.decimal and style.decimal_is_set:
+        numbers, doubt = parse_numbers(without_unit(words), style.decimal), None
+    else:
+        numbers, doubt = read_numbers(name, without_unit(words), style.decimal, style.separator)
     numbers[_long(numbers) & matches(words, r"^\d+$")] = np.nan  # Floats would merge such ids.
     short = pc.utf8_lower(pc.if_else(is_short(words), words, "\0"))
     declared = _among(short, [w.strip().lower() for word in style.missing for w in as_typed(word)])
@@ -237,9 +246,31 @@ def _read_words(name: str, cells: pa.ChunkedArray, style: Style) -> Column:
         declared |= np.isin(numbers, _missing_numbers(style))
         words, numbers = pc.if_else(declared, "", words), np.where(declared, np.nan, numbers)
     blank = declared | _among(short, ["", *MARKS])
-    column = Column(numbers, None, words, codes, blank, doubt)
-    if not look_like_dates(words.take(np.flatnonzero(~blank & np.isnan(numbers))[:100])).any():
+    column = _with_notation(name, Column(numbers, None, words, codes, blank, doubt), style)
+    return _with_dates(name, column, style)
+
+
+def _with_notation(name: str, column: Column, style: Style) -> Column:
+    if style.notations is not None:
+        return replace(column, notation=style.notations.get(name))
+    if clashing(column.words, column.numbers).any():
+        return replace(column, notation="codes")
+    minutes, unclear = minutes_shown(column.words, column.numbers)
+    if unclear:
+        doubt = UserError(
+            f"Column '{name}' has times with two parts and with three, so '{unclear}' may start "
+            "with hours or with minutes. Write all as h:mm:ss, or name the column in data.drop."
+        )
+        return replace(column, doubt=doubt)
+    return replace(column, notation="minutes" if minutes else None)
+
+
+def _with_dates(name: str, column: Column, style: Style) -> Column:
+    written: pa.Array = column.words
+    first = written.take(np.flatnonzero(~column.blank & np.isnan(column.numbers))[:100])
+    if not look_like_dates(plain_stamps(first)).any():
         return column
+    words, doubt = plain_stamps(written), column.doubt
     day_first, unclear = day_first_shown(words)
     dates = parse_dates(words, style.day_first if day_first is None else day_first)
     if day_first is None and style.day_first is None and unclear:
@@ -249,34 +280,9 @@ def _read_words(name: str, cells: pa.ChunkedArray, style: Style) -> Column:
             "with the month. Set data.day_first to true or false.",
             settings=["data.day_first"],
         )
-    return replace(column, dates=dates, doubt=doubt, day_first=day_first)
+    stamps = pc.not_equal(words, written).to_numpy(zero_copy_only=False)
+    return replace(column, dates=dates, doubt=doubt, day_first=day_first, stamps=stamps)
 
 
 def _among(words: pa.Array, choices: list[str]) -> np.ndarray:
     return pc.is_in(words, pa.array(choices, words.type)).to_numpy(zero_copy_only=False)
-
-
-def _numbers(name: str, words: pa.Array, style: Style) -> tuple[np.ndarray, UserError | None]:
-    """Read with the decimal mark that fits more words; the file's own mark breaks a tie."""
-    if style.decimal and style.decimal_is_set:
-        return parse_numbers(words, style.decimal), None
-    point = parse_numbers(words, ".")
-    if not matches(words, "^[^a-zA-Z]*[.,]").any():
-        return point, None
-    comma = parse_numbers(words, ",")
-    lead = np.isnan(comma).sum() - np.isnan(point).sum()
-    if lead or style.decimal:
-        for_point = lead > 0 or (not lead and style.decimal == ".")
-        first, second = (point, comma) if for_point else (comma, point)
-        return np.where(np.isnan(first), second, first), None
-    unclear = words.filter(np.abs(np.nan_to_num(point) - np.nan_to_num(comma)) > 0)
-    if not len(unclear) or style.separator == ",":
-        return point, None
-    example = unclear[0].as_py()
-    if "," not in example and style.separator != ";":
-        return point, None
-    return point, UserError(
-        f"Column '{name}' has numbers such as '{example}', whose mark may set off decimals or "
-        "thousands. Set data.decimal to '.' or ','.",
-        settings=["data.decimal"],
-    )

@@ -6,10 +6,11 @@ import pyarrow as pa
 
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
-from cvledger.data.reading.columns import Style, from_values, read_column
+from cvledger.data.reading.columns import Style, read_column
 from cvledger.data.reading.kinds import feature_values
 from cvledger.data.reading.names import Names, listed
 from cvledger.data.reading.numbers import decimal_shown
+from cvledger.data.reading.scalars import from_values
 from cvledger.data.reading.spelling import respell
 from cvledger.data.table import Schema
 
@@ -55,7 +56,7 @@ def read_features(
     """Read each feature as its kind, with notes on the cells that the model cannot use."""
     numeric = (cells[name] for name, kind in schema.features.items() if kind == "number")
     decimal = decimal_shown(numeric) or schema.decimal
-    style = Style(decimal, schema.day_first, schema.missing, separator)
+    style = Style(decimal, schema.day_first, schema.missing, separator, notations=schema.notations)
     features, notes = {}, []
     for name, kind in schema.features.items():
         column = read_column(name, cells[name], style, words=kind in ("category", "text"))

@@ -9,9 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvledger.data.reading.numbers import matches
+from cvledger.data.reading.spelling import is_short, matches
 
-_NO_DATE = np.datetime64("NaT", "us")
 _TIME = r"((?:[T ,]+\d{1,2}:\d\d.*)?)$"
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)" + _TIME
 _YEAR_LAST = (
@@ -35,10 +34,32 @@ _OTHER = (
     rf"(?:\d{{4}}|\d\d){_TIME}|^{_MONTH}[- ]\d{{4}}$"
     r"|^(?:0[1-9]|1[0-2])/[12]\d{3}$|^[12]\d{7}(?:T\d{4,6}Z?)?$"
 )
+_DATE = rf"(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-/ ]?{_MONTH}[-/ ]?\d{{2,4}})"
+# How logs, cameras and databases write a moment, and the same in a form above. Applied in order.
+_STAMPS = {
+    r"^(\d{4})[:_年년] ?(\d\d?)[:_月월] ?(\d\d?)[日일]?": r"\1-\2-\3",  # 2020:09:01, 2020年9月1日
+    r"^(\d{4})(\d\d)(\d\d)([-_T ]\d\d?:)": r"\1-\2-\3\4",  # 20200901 10:00
+    rf"(?i)^(\d{{4}})[- /]({_MONTH})[- /](\d\d?)\b": r"\3-\2-\1",  # 2020-Sep-01
+    rf"(?i)^{_DATE}[-_:T ](\d\d?)[-_:.](\d\d)[-_:.](\d\d)": r"\1 \2:\3:\4",  # ...-10.00.00
+    rf"(?i)^{_DATE}[-_:](\d\d?:\d\d)": r"\1 \2",  # 2020-09-01-10:00
+    r"^(\d{4}-\d\d-\d\d)[T ](\d\d)$": r"\1 \2:00",  # 2020-09-01T10
+    rf"(?i)^(?:[a-z]{{3}} )?({_MONTH}) +(\d\d?) (\d.*) (\d{{4}})$": r"\1 \2 \4 \3",  # C's ctime
+    r" at (\d\d?:\d\d)": r" \1",
+}
 
 
 def look_like_dates(words: pa.Array) -> np.ndarray:
+    """Mark the usual forms of a date. Row identities rest on this, so new ones go in `_STAMPS`."""
     return matches(words, "|".join([_YEAR_FIRST, _YEAR_LAST, _WEEK, _OTHER, *_PERIODS]))
+
+
+def plain_stamps(words: pa.Array) -> pa.Array:
+    """Rewrite time stamps such as `2020-09-01-10:00:00` in one of the usual forms."""
+    other = ~look_like_dates(words) & is_short(words)
+    stamps = words.filter(other)
+    for form, plain in _STAMPS.items():
+        stamps = pc.replace_substring_regex(stamps, form, plain)
+    return pc.replace_with_mask(words, pa.array(other), stamps)
 
 
 def day_first_shown(words: pa.Array) -> tuple[bool | None, str | None]:
@@ -65,6 +86,8 @@ def parse_dates(words: pa.Array, day_first: bool | None) -> np.ndarray:
                 words, form.replace("YEAR", years), rf"\1{century}\2\3"
             )
         words = pc.replace_substring_regex(words, _YEAR_LAST, rf"\3-{month_day}\4")
+    # One word with nanoseconds would narrow pandas' range to the years 1677 to 2262.
+    words = pc.replace_substring_regex(words, r"(:\d\d\.\d{6})\d+", r"\1")
     with warnings.catch_warnings(action="ignore"):
         read = pd.to_datetime(words.to_pandas(), format="mixed", errors="coerce", utc=True)
     moments = read.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
@@ -78,12 +101,9 @@ def packed_dates(numbers: np.ndarray) -> np.ndarray:
     """Read numbers such as 20240331 and 202403 as dates, and give NaT for others."""
     packed = np.where(numbers < 1e6, numbers * 100 + 1, numbers)
     valid = (packed > 19e6) & (packed < 21e6) & (numbers == np.rint(numbers))
-    year, month_day = np.divmod(np.where(valid, packed, 0).astype(np.int64), 10_000)
-    month, day = np.divmod(month_day, 100)
-    months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
-    days = months + (day - 1).astype("timedelta64[D]")
-    valid &= (month >= 1) & (month <= 12) & (days.astype("datetime64[M]") == months)
-    return np.where(valid, days, _NO_DATE)
+    codes, distinct = pd.factorize(np.where(valid, packed, 0).astype(np.int64))
+    days = pd.to_datetime(distinct.astype(str), format="%Y%m%d", errors="coerce")
+    return days.to_numpy("datetime64[us]")[codes]
 
 
 def dates_from_numbers(numbers: np.ndarray) -> np.ndarray:

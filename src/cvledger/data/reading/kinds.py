@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,8 +11,19 @@ import pyarrow.compute as pc
 
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
+from cvledger.data.reading.codes import has_leading_zeros, lettered
 from cvledger.data.reading.columns import Column
-from cvledger.data.reading.names import fold, is_id_name, is_index_name, is_time_name, listed
+from cvledger.data.reading.names import (
+    fold,
+    has_id_word,
+    is_id_name,
+    is_index_name,
+    is_numbering_name,
+    is_time_name,
+    listed,
+    name_words,
+)
+from cvledger.data.reading.spelling import UNSPACED
 
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind
@@ -50,25 +62,82 @@ def is_exported_index(name: str, column: Column) -> bool:
 
 
 def guess_kind(name: str, column: Column) -> Kind:
-    """Tell the kind from the name and the values, in whatever order the rows are."""
+    """Tell the kind from the values, in whatever order the rows are.
+
+    Whole words of the name decide only between readings that the values leave open.
+    """
     kind = value_kind(column)
     if is_exported_index(name, column):
         return "identifier"
-    if kind == "category":
+    if kind == "category" or (kind == "number" and _holds_codes(column)):
         return _kind_of_words(name, column)
+    if kind == "date" and column.words is None and _holds_amounts(name, column.numbers):
+        kind = "number"
     values = column.by_row(column.numbers if kind == "number" else np.asarray(column.dates))
     known = values[~np.isnan(values)]
     if not len(known) or (len(known) == len(values) and known.min() == known.max()):
         return "constant"
-    if kind == "number" and (known == np.rint(known)).all():
-        distinct = len(pd.unique(known))
-        if is_id_name(name) and distinct > min(20, 0.9 * len(known)):
-            return "identifier"
-        # A quantity that filled its range so densely would repeat some of its values.
-        counter = distinct == len(values) >= 50 and distinct**2 >= 40 * (np.ptp(known) + 1)
-        if counter and not is_time_name(name):
-            return "identifier"
-    return kind
+    whole = kind == "number" and (known == np.rint(known)).all() and np.isfinite(known).all()
+    return "identifier" if whole and _holds_ids(name, known) else kind
+
+
+def _holds_codes(column: Column) -> bool:
+    """Say whether a column of mostly numbers holds codes, as `0117` or `V10` among them show."""
+    if column.words is None:
+        return False
+    with_letters = column.by_row(lettered(column.words) & ~column.blank).sum()
+    # One such cell, or one in a thousand, is a slip of the finger.
+    return has_leading_zeros(column.words) or with_letters > max(1, column.filled().sum() / 1000)
+
+
+def _holds_amounts(name: str, numbers: np.ndarray) -> bool:
+    """Say whether numbers that could be a spreadsheet's days (45382 is 2024-03-31) are not."""
+    values = pd.unique(numbers[numbers < 60_000])
+    if not len(values):
+        return False
+    rounded = len(values) > 5 and (values % 50 == 0).mean() > 0.5
+    from_1990s_to_2040s = values.min() < 36_526 and values.max() > 51_136
+    # `salary_at_hire_date` names a salary, but `created_at_date` a date.
+    measured_then = re.search(r"(?<!ed) (at|on|per|since) .*date", " ".join(name_words(name)))
+    return bool(rounded or from_1990s_to_2040s or measured_then)
+
+
+def _holds_ids(name: str, numbers: np.ndarray) -> bool:
+    """Say whether whole numbers name their rows, or the things in them, and measure nothing."""
+    values = np.unique(numbers)
+    rows, distinct, span = len(numbers), len(values), values[-1] - values[0] + 1
+    repeats = rows - distinct
+    unique = repeats <= 0.05 * rows
+    if is_time_name(name) and values[0] >= 1800 and values[-1] <= 2100:  # Years, as in `yearID`.
+        return False
+    many = distinct > min(20, 0.9 * rows)
+    if many and is_id_name(name) and (has_id_word(name) or unique or _look_issued(values)):
+        return True
+    if not unique or distinct < 10 or is_time_name(name):
+        return False
+    if is_numbering_name(name) and _look_issued(values):
+        return True
+    # A short run may be the settings of an experiment, unless it starts as counting does.
+    if (values[0] in (0, 1, 2) or values[0] % 100 == 1) and span <= 1.5 * distinct:
+        return True
+    # A quantity that filled its range so densely would have about this many repeats, or more.
+    expected = rows**2 / (2 * span)
+    return bool(distinct >= 50 and expected >= 20 and repeats <= expected / 20 - 1)
+
+
+def _look_issued(values: np.ndarray) -> bool:
+    """Say whether sorted, distinct numbers have one length or an even spread, as ids do.
+
+    Amounts crowd at the low end of their range, or around a mean.
+    """
+    if values[0] < 0:
+        return False
+    if values[0] >= 1000 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}"):
+        return True
+    places = (values - values[0]) / max(np.ptp(values), 1)
+    distance = np.abs(places - np.linspace(0, 1, len(values))).max()
+    # Kolmogorov and Smirnov's bound at 1%, with room for ids that were issued in batches.
+    return bool(distance < 0.1 + 1.63 / np.sqrt(len(values)))
 
 
 def _kind_of_words(name: str, column: Column) -> Kind:
@@ -83,10 +152,14 @@ def _kind_of_words(name: str, column: Column) -> Kind:
         return "category"
     spaces = pc.count_substring(words, " ").to_numpy()[used]
     many = distinct > min(20, 0.9 * filled)
-    if many and is_id_name(name) and spaces.mean() < 2:
+    # About how many words a cell has. Six letters beyond ASCII's one byte count as a word, and so
+    # do 2.5 characters of a script without spaces, which take three bytes each.
+    extra_bytes = pc.binary_length(words).to_numpy() - pc.utf8_length(words).to_numpy()
+    sample = words.take(np.flatnonzero(used & (extra_bytes > 0)))
+    unspaced = pc.count_substring_regex(sample, f"[{UNSPACED}]").to_numpy().sum() / distinct
+    length = spaces.mean() + 1 + extra_bytes[used].mean() / 6 + unspaced / 15
+    if many and is_id_name(name) and spaces.mean() + unspaced / 2.5 < 2:
         return "identifier"
-    wide = pc.binary_length(words).to_numpy() - pc.utf8_length(words).to_numpy()
-    length = spaces.mean() + 1 + wide[used].mean() / 6  # Some scripts write no spaces.
     if many and (length >= 8 or (length >= 3 and distinct > 0.2 * filled)):
         return "text"
     if distinct > 0.95 * filled and filled >= 20:
@@ -124,7 +197,7 @@ def feature_values(
 
 def _near_misses(name: str, column: Column) -> list[str]:
     """Point out categories that may be numbers with a few slips."""
-    if column.words is None:
+    if column.words is None or _holds_codes(column):
         return []
     numeric = column.by_row(~np.isnan(column.numbers))
     if 0.5 * column.filled().sum() < numeric.sum() < column.filled().sum():

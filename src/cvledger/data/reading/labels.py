@@ -9,6 +9,7 @@ import pyarrow as pa
 from cvledger.config.schema import DataConfig
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError, suggest
+from cvledger.data.reading.codes import has_leading_zeros
 from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.kinds import value_kind
 from cvledger.data.reading.limits import MAX_CLASSES
@@ -47,7 +48,9 @@ def read_labels(
 ) -> Labels:
     column = read_column(name, cells, style)
     numeric = column.words is None and not np.isnan(column.numbers).all()
-    numeric |= value_kind(column) == "number"
+    numeric |= value_kind(column) == "number" and (
+        column.words is None or not has_leading_zeros(column.words)
+    )
     task = config.task
     if task == "auto":
         classes_named = config.keep_labels or config.positive is not None
@@ -127,7 +130,7 @@ def _read_classes(name: str, column: Column, config: DataConfig, rows: np.ndarra
         )
     usual = {key: max(sorted(seen), key=seen.__getitem__) for key, seen in spellings.items()}
     sizes = {usual[key]: sum(seen.values()) for key, seen in spellings.items()}
-    classes = sorted(sizes, key=label_key)
+    classes = sorted(sorted(sizes), key=label_key)
     if config.keep_labels:
         chosen = {_find(label, classes, "data.keep_labels") for label in config.keep_labels}
         if others := [label for label in classes if label not in chosen]:
@@ -167,7 +170,7 @@ def names_label(setting: str, labels: list[str]) -> list[str]:
 
 def _find(label: str, classes: list[str], setting: str) -> str:
     if found := names_label(label, classes):
-        return found[0]
+        return label if label in found else found[0]
     raise UserError(
         f"{setting} has '{label}', but no row has that label. {suggest(label, classes)}"
     )

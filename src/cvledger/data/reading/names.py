@@ -7,10 +7,17 @@ from itertools import product
 
 from cvledger.core.errors import UserError, suggest
 
-_GLUED_ID = re.compile(
-    r"(?!.*(?:[ps]aid|valid|acid|[lr][ia]pid|uid|solid|mid|oid|[gb]rid|covid|kid|bid)$).+id"
+_ID_WORDS = {"id", "uuid", "guid", "identifier"}
+# `userid` and `hhid` are ids. The ordinary words that end in "id" have few endings.
+_JOINED_ID = re.compile(r"(?!.+(?:[abckmouv]|[bdg]r|[aio]l|[aiu]p|[iu]g)id$|[abkm]id$).+id")
+_NUMBERING = re.compile(
+    r"no|nr|num|number|numero|nummer|code|ref|reference|serial|seq|idx|row|obs|record|case|sample"
+    r"|subject|participant|respondent|patient|customer|user|account|invoice|ticket|phone|sno|slno"
 )
-_TIMES = re.compile(r"year|month|week|day|date|time|quarter|period|season|^(?:age|yr|t|wave)$")
+_TIMES = re.compile(
+    r"(?:year|month|week|day|date|time|quarter|period|season|hour|minute|second)s?"
+    r"|timestamp|datetime|dayofyear|age|yr|wave"
+)
 _TRUTHS = {"true": ("yes", "on"), "false": ("no", "off")}
 _INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0|row\.?names|\.\.\.1")
 
@@ -43,15 +50,32 @@ def is_index_name(name: str) -> bool:
     return bool(_INDEX.fullmatch(fold(name)))
 
 
+def name_words(name: str) -> list[str]:
+    """Split a name into its words, in lower case: `customerID` is `customer` and `id`."""
+    return [word.lower() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\dA-Z_]+", name)]
+
+
+def has_id_word(name: str) -> bool:
+    """Say whether the name starts or ends with a word such as `id`."""
+    words = name_words(name)
+    return bool(_ID_WORDS & {*words[:1], *words[-1:]})
+
+
 def is_id_name(name: str) -> bool:
-    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    ends = {word.lower() for word in words[:1] + words[-1:]}
-    named = ends & {"id", "uuid", "guid", "key", "identifier"}
-    return bool(named or _GLUED_ID.fullmatch(name_key(name)))
+    """Say whether the name may be an id's: `user_id`, and less surely `userid` or `user_key`."""
+    words = name_words(name)
+    joined = len(words) == 1 and bool(_JOINED_ID.fullmatch(words[0]))
+    return has_id_word(name) or joined or words[-1:] == ["key"]
+
+
+def is_numbering_name(name: str) -> bool:
+    """Say whether the name ends as a numbering's may: `No`, `account_number`, `Ticket #`."""
+    last = "".join(name_words(name)[-1:])
+    return name.endswith(("#", "№", "编号", "序号", "番号")) or bool(_NUMBERING.fullmatch(last))
 
 
 def is_time_name(name: str) -> bool:
-    return bool(_TIMES.search(name_key(name)))
+    return fold(name) == "t" or any(map(_TIMES.fullmatch, name_words(name)))
 
 
 class Names:

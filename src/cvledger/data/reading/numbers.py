@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cvledger.data.reading.spelling import is_short
+from cvledger.core.errors import UserError
+from cvledger.data.reading.clocks import parse_clocks
+from cvledger.data.reading.spelling import is_short, matches
 
-_CLOCK = r"(?i)^(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
 _DECORATION = r"^(?:[$€£¥₹]|EUR|USD|GBP|CHF|R\$)\pZ?|\pZ?(?:[$€£¥₹%]|EUR|USD|GBP|CHF)$"
 _UNIT = (
     r"(?i)^(?P<number>[-+\d., ]*\d) ?(?P<unit>[mk]?g|lbs?|oz|[mck]?m|mi|ft|m2|m²|sq ?ft|m?l|cc|mph"
@@ -45,10 +46,6 @@ def without_unit(words: pa.Array) -> pa.Array:
     return pc.if_else(measured, parts.field("number"), words) if alone else words
 
 
-def matches(words: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(words, pattern).fill_null(False).to_numpy(zero_copy_only=False)
-
-
 def parse_numbers(words: pa.Array, decimal: str) -> np.ndarray:
     """Return each word's value under this decimal mark, or NaN."""
     values = np.full(len(words), np.nan)
@@ -68,18 +65,8 @@ def parse_numbers(words: pa.Array, decimal: str) -> np.ndarray:
             percent, pc.replace_substring_regex(digits, r"^(.+)$", r"\1e-2"), digits
         )
         values[places[valid]] = _cast(digits, decimal)
-        if (clock := matches(words, _CLOCK)).any():
-            values[places[clock]] = _hours(words.filter(clock))
+        values[places] = np.fmax(values[places], parse_clocks(words))
     return values
-
-
-def _hours(words: pa.Array) -> np.ndarray:
-    """Read times of day, such as `13:30` and `1:30 PM`, as hours."""
-    parts = pc.extract_regex(words, _CLOCK)
-    hours, minutes, seconds = (_cast(pc.utf8_lpad(parts.field(p), 1, "0"), ".") for p in "hms")
-    half = parts.field("half")
-    hours = np.where(matches(half, "."), hours % 12 + 12 * matches(half, "[pP]"), hours)
-    return hours + minutes / 60 + seconds / 3600
 
 
 def _cast(words: pa.Array, decimal: str) -> np.ndarray:
@@ -98,3 +85,32 @@ def decimal_shown(columns: Iterable[pa.ChunkedArray]) -> str | None:
     point, comma = (np.isnan(parse_numbers(words, mark)) for mark in ".,")
     for_point, for_comma = (comma & ~point).sum(), (point & ~comma).sum()
     return "." if for_point > 4 * for_comma else "," if for_comma > 4 * for_point else None
+
+
+def read_numbers(
+    name: str, words: pa.Array, decimal: str | None, separator: str | None
+) -> tuple[np.ndarray, UserError | None]:
+    """Read with the decimal mark that fits more words; the file's own mark breaks a tie.
+
+    Beside the values, return the error for a column that either mark would fit.
+    """
+    point = parse_numbers(words, ".")
+    if not matches(words, "^[^a-zA-Z]*[.,]").any():
+        return point, None
+    comma = parse_numbers(words, ",")
+    lead = np.isnan(comma).sum() - np.isnan(point).sum()
+    if lead or decimal:
+        for_point = lead > 0 or (not lead and decimal == ".")
+        first, second = (point, comma) if for_point else (comma, point)
+        return np.where(np.isnan(first), second, first), None
+    unclear = words.filter(np.abs(np.nan_to_num(point) - np.nan_to_num(comma)) > 0)
+    if not len(unclear) or separator == ",":
+        return point, None
+    example = unclear[0].as_py()
+    if "," not in example and separator != ";":
+        return point, None
+    return point, UserError(
+        f"Column '{name}' has numbers such as '{example}', whose mark may set off decimals or "
+        "thousands. Set data.decimal to '.' or ','.",
+        settings=["data.decimal"],
+    )

@@ -21,10 +21,11 @@ import pyarrow.parquet as pq
 
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError, suggest
-from cvledger.data.reading.columns import Style, from_values, read_column
+from cvledger.data.reading.columns import Style, read_column
 from cvledger.data.reading.delimited import HEAD_ROWS, find_header, open_bytes, read_delimited
 from cvledger.data.reading.limits import check_file, check_shape
 from cvledger.data.reading.names import fold, listed, tidy
+from cvledger.data.reading.scalars import from_values
 
 _SHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 _JSON = {".jsonl", ".ndjson", ".json"}
