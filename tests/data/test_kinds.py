@@ -34,6 +34,7 @@ def kind_of(load, noise):
         ("floor_number", AMOUNTS % 40),
         ("yearID", 1950 + AMOUNTS % 60),
         ("height", np.arange(58, 73)),
+        ("wealth_rank", [1, 2, 2, *range(4, 87)]),
         ("hour", np.arange(24)),
         ("salary_at_hire_date", SALARIES),
         ("salary_at_hire_date", DAYS),

@@ -106,8 +106,7 @@ def _holds_ids(name: str, numbers: np.ndarray) -> bool:
     """Say whether whole numbers name their rows, or the things in them, and measure nothing."""
     values = np.unique(numbers)
     rows, distinct, span = len(numbers), len(values), values[-1] - values[0] + 1
-    repeats = rows - distinct
-    unique = repeats <= 0.05 * rows
+    unique = distinct >= 0.95 * rows  # A few rows may have been entered twice.
     if is_time_name(name) and values[0] >= 1800 and values[-1] <= 2100:  # Years, as in `yearID`.
         return False
     many = distinct > min(20, 0.9 * rows)
@@ -117,12 +116,12 @@ def _holds_ids(name: str, numbers: np.ndarray) -> bool:
         return False
     if is_numbering_name(name) and _look_issued(values):
         return True
+    if distinct < rows and distinct < span:  # Repeats beside gaps, as ranks with ties have them.
+        return False
     # A short run may be the settings of an experiment, unless it starts as counting does.
-    if (values[0] in (0, 1, 2) or values[0] % 100 == 1) and span <= 1.5 * distinct:
-        return True
-    # A quantity that filled its range so densely would have about this many repeats, or more.
-    expected = rows**2 / (2 * span)
-    return bool(distinct >= 50 and expected >= 20 and repeats <= expected / 20 - 1)
+    counts_up = (0 <= values[0] <= 2 or values[0] % 100 == 1) and span <= 1.5 * distinct
+    # A quantity that filled its range this densely would have 20 repeats or more.
+    return bool(counts_up or (distinct >= 50 and distinct**2 >= 40 * span))
 
 
 def _look_issued(values: np.ndarray) -> bool:
