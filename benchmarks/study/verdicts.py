@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.signal import lfilter
-from sklearn.metrics import cohen_kappa_score, make_scorer
+from sklearn.metrics import cohen_kappa_score, f1_score, make_scorer
 
 from cvledger.core.predictions import OutOfFold, Rows
 from cvledger.inference.baseline import baseline, baseline_score, has_signal
@@ -14,6 +14,10 @@ from cvledger.metrics.metric import get_metric
 from cvledger.metrics.threshold import parse_rule
 
 FIRST_SEED = 0
+OWN = {
+    "kappa": make_scorer(cohen_kappa_score),
+    "own f1_macro": make_scorer(f1_score, average="macro"),
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ CASES = [
     Case("neg_mean_absolute_error", 0, 200),
     Case("neg_median_absolute_error", 0, 60, 5),
     Case("kappa", 2, 60, 3),
+    Case("own f1_macro", 3, 90, 1),
     Case("average_precision", 2, 100, positives=0.15),
     Case("neg_brier_score", 2, 200, positives=0.15),
     Case("f1", 2, 100, 20, positives=0.15, threshold=True),
@@ -110,8 +115,7 @@ def _tries(case, X, rows, output, random):
 def _found(case, effect, seed):
     """Whether the best try has signal, and whether its corrected interval clears the baseline."""
     random = np.random.default_rng([FIRST_SEED + seed, *str(case).encode()])
-    scorer = make_scorer(cohen_kappa_score) if case.metric == "kappa" else case.metric
-    metric = get_metric(scorer, n_classes=case.n_classes)
+    metric = get_metric(OWN.get(case.metric, case.metric), n_classes=case.n_classes)
     X, rows = _table(case, effect, random)
     tries = _tries(case, X, rows, "proba" if case.threshold else metric.reads[0], random)
     rule = parse_rule(case.metric) if case.threshold else None

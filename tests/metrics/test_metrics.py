@@ -117,7 +117,7 @@ def test_every_scorer_for_one_target_suits_some_task():
 )
 def test_unfit_metrics_get_advice(name, n_classes, advice):
     with pytest.raises(UserError, match=advice):
-        get_metric(name, n_classes=n_classes)
+        get_metric(name, n_classes=n_classes, trusted=["no_such_module.score", "math.pi"])
 
 
 def test_own_scorers_keep_their_options_and_sign():
@@ -138,7 +138,8 @@ def test_a_scorer_for_the_other_class_gets_that_class_scores():
 def test_weights_are_never_dropped_in_silence():
     metric = get_metric(lambda y, labels: np.mean(y == labels), n_classes=2)
     with pytest.raises(UserError, match="takes no sample_weight"):
-        metric(np.array([0, 1]), np.array([0, 1]), np.array([1.0, 2.0]))
+        metric(np.array([0, 1]), np.array([0, 1]), np.array([1.0, 2.0]), strict=True)
+    assert np.isnan(metric(np.array([0, 1]), np.array([0, 1]), np.array([1.0, 2.0])))
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "accuracy", "neg_log_loss"])

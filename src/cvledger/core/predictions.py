@@ -24,6 +24,11 @@ def finest(outputs: Mapping[Output, np.ndarray]) -> Output:
     return "proba" if "proba" in outputs else "score" if "score" in outputs else "label"
 
 
+def preferred(outputs: Mapping[Output, np.ndarray], kinds: Sequence[Output]) -> np.ndarray:
+    """Return the first of `kinds` that a model has, as a metric's or a rule's `reads` asks."""
+    return outputs[next((kind for kind in kinds if kind in outputs), kinds[0])]
+
+
 def apply_threshold(outputs: Mapping[Output, np.ndarray], threshold: float | None) -> Outputs:
     """Return the outputs with the labels that the threshold gives."""
     if threshold is None:

@@ -110,11 +110,11 @@ class _Scorer:
             some = chosen[batch]
             outputs = self._outputs[np.ix_(some, part)]
             try:
-                scores[some] = self._metric.many(y, outputs, weight)
+                scores[some] = self._metric.many(y, outputs, weight, strict=True)
             except Exception:  # One candidate's fault must not touch the rest.
                 for at, output in zip(some.tolist(), outputs, strict=True):
                     try:
-                        scores[at] = self._metric(y, output, weight)
+                        scores[at] = self._metric(y, output, weight, strict=True)
                     except Exception as error:
                         self.causes[at] = describe(error)
         return scores

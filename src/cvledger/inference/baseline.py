@@ -52,11 +52,13 @@ def has_signal(
     slots = np.flatnonzero(np.isin(dummy.row, block.row))
     slots = slots[np.argsort(dummy.fold[slots], kind="stable")]  # The order of a block's slots.
     values = np.concatenate([block.outputs(slice(index, index + 1)), dummy.values[:, slots]])
-    pair = Replay(replay.metric, rows, [OutOfFold(block.row, dummy.fold[slots], values)], on=0)
+    both = OutOfFold(block.row, dummy.fold[slots], values)
+    pair = Replay(replay.metric, rows, [both], on=0)
     if np.isnan(pair.scores[1]):
         return True
     # Small folds lower some scores, such as R², and the corrected score may be free of that.
     to_beat = pair.scores[1] - min(0.0, pair.small_fold_bias[1])
+    to_beat = float(np.fmax(to_beat, _by_chance(replay.metric, rows, both)))
     gain = corrected.value - to_beat
     if not gain > TIE * abs(to_beat):
         return False
@@ -64,6 +66,17 @@ def has_signal(
     luck = replay.scores[number] - corrected.value
     error = hypot(_paired_error(pair, corrected.value, to_beat), luck / 2)
     return bool(gain > quantile(pair.freedom, FALSE_SIGNAL) * error)
+
+
+def _by_chance(metric: Metric, rows: Rows, tries: OutOfFold) -> float:
+    """The mean score of try 0's predictions, shuffled among the rows.
+
+    They too ignore the features, and under a metric such as macro F1 they beat every constant.
+    """
+    random = np.random.default_rng(0)
+    shuffles = np.clip(1_000_000 // tries.values[0].size, 3, 16)
+    values = np.stack([random.permutation(tries.values[0]) for _ in range(shuffles)])
+    return float(pool_scores(metric, rows, [replace(tries, values=values)], on=0)[0].mean())
 
 
 def _paired_error(pair: Replay, score: float, to_beat: float) -> float:

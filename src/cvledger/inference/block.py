@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.metrics.kernels import UnscorableError
 from cvledger.metrics.metric import Metric, batches
 from cvledger.metrics.threshold import Rule
 
@@ -95,10 +94,7 @@ class Block:
     def score_on(self, slots: slice | np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Score some of the slots, pooled. NaN where a scorer finds them unfit."""
         weight = None if self.weight is None else self.weight[slots]
-        try:
-            return self.metric.many(self.y[slots], outputs[:, slots], weight)
-        except UnscorableError:
-            return np.full(len(outputs), np.nan)
+        return self.metric.many(self.y[slots], outputs[:, slots], weight)
 
     @property
     def has_biased_parts(self) -> bool:

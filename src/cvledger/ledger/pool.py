@@ -42,7 +42,7 @@ def stored_tries(files: Files, metric: Metric, rule: Rule | None) -> tuple[OutOf
 
     Under a rule that is the value to compare with a threshold: a probability, else a score.
     """
-    names = ["proba", "score"] if rule else [metric.needs]
+    names = ["proba", "score"] if rule else list(metric.reads)
     if rule and rule.number is not None:
         names = ["proba"]
     arrays = files.predictions("row", "fold", "has_label", *names, *(f"has_{n}" for n in names))

@@ -5,7 +5,7 @@ from functools import cached_property
 from math import isfinite
 from typing import Any
 
-from cvledger.core.predictions import Estimate
+from cvledger.core.predictions import Estimate, preferred
 from cvledger.inference.baseline import baseline, has_signal
 from cvledger.inference.correction import correct, estimate, pool_scores
 from cvledger.inference.holdout import score_test
@@ -95,15 +95,15 @@ class Standing:
 
 def search_metric(record: SearchRecord) -> tuple[Metric, Rule | None]:
     """Return the metric that ranked a search, and the threshold rule if the metric feels it."""
-    metric = get_metric(record.metric, n_classes=len(record.classes))
+    metric = get_metric(record.metric, n_classes=len(record.classes), trusted=[record.metric])
     felt = record.rule and metric.needs == "label" and record.best.threshold is not None
-    return metric, parse_rule(record.rule or "") if felt else None
+    return metric, parse_rule(record.rule or "", trusted=[record.rule or ""]) if felt else None
 
 
 def look_score(look: Files, metric: Metric) -> float | None:
     """Return the score of a look that is on record, or None where these rows cannot give one."""
-    rows, output = look.rows, look.predictions(metric.needs).get(metric.needs)
-    return None if output is None else _tidy(metric(rows.y, output, rows.weight))
+    rows, outputs = look.rows, look.predictions(*metric.reads)
+    return _tidy(metric(rows.y, preferred(outputs, metric.reads), rows.weight)) if outputs else None
 
 
 def assess(history: History, look: Files | None, outcome: Outcome) -> Standing:
@@ -130,7 +130,7 @@ def _decision(standing: Standing) -> Decision | None:
     record, history = standing.record, standing.history
     if record.rule is None or (threshold := record.best.threshold) is None:
         return None
-    rule = parse_rule(record.rule)
+    rule = parse_rule(record.rule, trusted=[record.rule])
     metric = rule.metric or get_metric("precision" if rule.share else "f1", n_classes=2)
     if metric.name == record.metric:
         return Decision(threshold, rule, metric, record.cv_best, standing.corrected, standing.test)
@@ -153,7 +153,8 @@ def _looks_on_rows_of(history: History, look: Files) -> int:
 def _test(look: Files | None, metric: Metric, looks: int) -> Estimate | None:
     if look is None or look_score(look, metric) is None:
         return None
-    return score_test(metric, look.rows, look.predictions(metric.needs)[metric.needs], looks=looks)
+    output = preferred(look.predictions(*metric.reads), metric.reads)
+    return score_test(metric, look.rows, output, looks=looks)
 
 
 def _spread(name: str, score: Estimate | None) -> dict[str, float | None]:

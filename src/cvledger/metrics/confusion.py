@@ -1,7 +1,8 @@
 """Metrics on labels, from weighted counts.
 
-A formula takes, by class along the first axis, the weight of the rows that are `right`, that were
-`said` to be of the class, and that are `true` members. Further axes broadcast.
+A formula takes three total weights, by class along the first axis: of the true positives (`tp`),
+of the rows `predicted` as the class (tp + fp), and of its `actual` members (tp + fn). Further axes
+broadcast.
 """
 
 from collections.abc import Callable
@@ -27,60 +28,64 @@ def count(
     n_groups: int = 1,
 ) -> list[np.ndarray]:
     """Return a formula's arguments for each group of rows, shaped (classes, tries, groups)."""
-    truth = (y.astype(np.intp) * n_groups + group)[None]
-    said = labels.astype(np.intp) * n_groups + group
+    actual = (y.astype(np.intp) * n_groups + group)[None]
+    predicted = labels.astype(np.intp) * n_groups + group
     return [
         sum_by(code, values, n_classes * n_groups).reshape(-1, n_classes, n_groups).swapaxes(0, 1)
-        for code, values in ((truth, (labels == y) * weight), (said, weight), (truth, weight))
+        for code, values in (
+            (actual, (labels == y) * weight),
+            (predicted, weight),
+            (actual, weight),
+        )
     ]
 
 
-def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     """Zero where there is nothing to divide by, as in scikit-learn."""
-    return top / np.where(bottom > 0, bottom, np.inf)
+    return numerator / np.where(denominator > 0, denominator, np.inf)
 
 
-def precision(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _ratio(right, said)
+def precision(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return _ratio(tp, predicted)
 
 
-def recall(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _ratio(right, true)
+def recall(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return _ratio(tp, actual)
 
 
 def f_beta(
-    right: np.ndarray, said: np.ndarray, true: np.ndarray, *, beta: float = 1.0
+    tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray, *, beta: float = 1.0
 ) -> np.ndarray:
-    return _ratio((1 + beta**2) * right, beta**2 * true + said)
+    return _ratio((1 + beta**2) * tp, beta**2 * actual + predicted)
 
 
-def jaccard(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _ratio(right, true + said - right)
+def jaccard(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return _ratio(tp, actual + predicted - tp)
 
 
 def averaged(
-    formula: Formula, average: str, right: np.ndarray, said: np.ndarray, true: np.ndarray
+    formula: Formula, average: str, tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray
 ) -> np.ndarray:
     """Combine the classes' scores as scikit-learn's `average` does."""
     if average == "binary":
-        return formula(right[1], said[1], true[1])
+        return formula(tp[1], predicted[1], actual[1])
     if average == "micro":
-        return formula(right.sum(axis=0), said.sum(axis=0), true.sum(axis=0))
-    weight = true if average == "weighted" else true + said > 0
-    return _ratio((formula(right, said, true) * weight).sum(axis=0), weight.sum(axis=0))
+        return formula(tp.sum(axis=0), predicted.sum(axis=0), actual.sum(axis=0))
+    weight = actual if average == "weighted" else actual + predicted > 0
+    return _ratio((formula(tp, predicted, actual) * weight).sum(axis=0), weight.sum(axis=0))
 
 
-def accuracy(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _ratio(right.sum(axis=0), true.sum(axis=0))
+def accuracy(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return _ratio(tp.sum(axis=0), actual.sum(axis=0))
 
 
-def balanced_accuracy(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    return _ratio(_ratio(right, true).sum(axis=0), (true > 0).sum(axis=0))
+def balanced_accuracy(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    return _ratio(_ratio(tp, actual).sum(axis=0), (actual > 0).sum(axis=0))
 
 
-def matthews(right: np.ndarray, said: np.ndarray, true: np.ndarray) -> np.ndarray:
-    def spread(counts: np.ndarray) -> np.ndarray:
+def matthews(tp: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    def variance(counts: np.ndarray) -> np.ndarray:
         return (counts * (counts.sum(axis=0) - counts)).sum(axis=0)
 
-    agreement = right.sum(axis=0) * true.sum(axis=0) - (said * true).sum(axis=0)
-    return _ratio(agreement, np.sqrt(spread(said) * spread(true)))
+    covariance = tp.sum(axis=0) * actual.sum(axis=0) - (predicted * actual).sum(axis=0)
+    return _ratio(covariance, np.sqrt(variance(predicted) * variance(actual)))

@@ -13,7 +13,7 @@ from cvledger.metrics import confusion, ranking
 
 
 class UnscorableError(UserError):
-    """A scorer refused the labels or the predictions."""
+    """A scoring function failed on the labels or the predictions."""
 
 
 @dataclass(frozen=True)
@@ -43,42 +43,63 @@ class Counted:
 class Called:
     """Any other function of labels and predictions, called once a try.
 
-    `flip` serves a scorer whose `pos_label` is 0: it expects the scores of that class.
+    `on_labels` says that the predictions are labels. `flip_around` serves a scorer whose
+    `pos_label` is 0, and which expects that class's scores: they are mirrored at this value.
     """
 
     function: Callable[..., float]
     options: dict[str, Any]
     sign: int
-    flip: bool = False
+    n_classes: int
+    on_labels: bool = False
+    flip_around: float | None = None
 
     def scores(self, y: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        """A try that the function refuses scores NaN. If it refuses all, its error is raised."""
+        """A try that the function fails on scores NaN. If it fails on all, the error is raised."""
         from sklearn import config_context
 
-        options = self.options if weight is None else self.options | self._weights(weight)
-        if self.flip:
-            outputs = 1 - outputs
-        scores, refusals = np.full(len(outputs), np.nan), []
+        options = self.options | self._class_list(y) | self._weights(weight)
+        if self.flip_around is not None:
+            outputs = 2 * self.flip_around - outputs
+        # Stored class codes are int8 or floats, which would overflow or could not index.
+        y_type = np.int64 if self.n_classes else y.dtype
+        output_type = np.int64 if self.n_classes and self.on_labels else outputs.dtype
+        scores, errors = np.full(len(outputs), np.nan), []
         with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
             warnings.simplefilter("ignore")
             for index, output in enumerate(outputs):
-                try:
-                    scores[index] = self.sign * self.function(y, output, **options)
-                except (ValueError, ZeroDivisionError) as error:
-                    refusals.append(error)
-        if refusals and len(refusals) == len(outputs):
-            raise UnscorableError(str(refusals[0])) from refusals[0]
+                try:  # `astype` copies, so the function may change its arguments.
+                    score = self.function(y.astype(y_type), output.astype(output_type), **options)
+                    scores[index] = self.sign * float(np.asarray(score).item())
+                except Exception as error:
+                    errors.append(error)
+        if errors and len(errors) == len(outputs):
+            raise UnscorableError(f"{type(errors[0]).__name__}: {errors[0]}") from errors[0]
         return scores
 
-    def _weights(self, weight: np.ndarray) -> dict[str, np.ndarray]:
+    def _class_list(self, y: np.ndarray) -> dict[str, np.ndarray]:
+        """Tell scikit-learn's functions which class each column is, where `y` lacks some."""
+        if (
+            self.on_labels
+            or "labels" in self.options
+            or not getattr(self.function, "__module__", "").startswith("sklearn.")
+            or len(np.unique(y)) >= self.n_classes
+            or "labels" not in inspect.signature(self.function).parameters
+        ):
+            return {}
+        return {"labels": np.arange(self.n_classes)}
+
+    def _weights(self, weight: np.ndarray | None) -> dict[str, np.ndarray]:
+        if weight is None:
+            return {}
         parameters = inspect.signature(self.function).parameters.values()
         if not any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
             name = getattr(self.function, "__name__", "function")
-            raise UserError(
+            raise UnscorableError(
                 f"data.weight is set, but the metric {name} takes no sample_weight. "
                 "Give it that parameter, or choose another metric."
             )
-        return {"sample_weight": weight}
+        return {"sample_weight": weight.copy()}
 
 
 Kernel = Smooth | Counted | Called

@@ -1,20 +1,16 @@
 """Scorers as functions of stored predictions."""
 
-import inspect
 import pkgutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from math import inf
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from cvledger.core.errors import UserError, suggest
 from cvledger.core.predictions import Output
-from cvledger.metrics import catalog
-from cvledger.metrics.kernels import Called, Counted, Kernel
-
-_OUTPUTS: dict[str, Output] = {"predict": "label", "predict_proba": "proba"}
+from cvledger.metrics import catalog, custom
+from cvledger.metrics.kernels import Called, Counted, Kernel, UnscorableError
 
 CELLS = 250_000
 """Predictions handled in one step: enough for NumPy to pay off, few enough to stay in cache."""
@@ -36,12 +32,19 @@ _SHORT_NAMES = {
 }
 
 
+class UntrustedMetricError(UserError):
+    """A metric's name would import code that the project's own settings do not name."""
+
+
 @dataclass(frozen=True)
 class Metric:
-    """A scorer, with scikit-learn's sign: higher is better. People see a loss as positive."""
+    """A scorer, with scikit-learn's sign: higher is better. People see a loss as positive.
+
+    `reads` lists the outputs that it can score, in order of preference.
+    """
 
     name: str
-    needs: Output
+    reads: tuple[Output, ...]
     title: str
     is_loss: bool
     n_classes: int
@@ -50,32 +53,61 @@ class Metric:
     kernel: Kernel = field(repr=False, compare=False)
 
     @property
-    def reads(self) -> tuple[Output, ...]:
-        """The outputs that it can score, in order of preference."""
-        return (self.needs,)
+    def needs(self) -> Output:
+        """The output that it prefers. If that is `label`, it reads no other."""
+        return self.reads[0]
 
     @property
     def vectorised(self) -> bool:
         return not isinstance(self.kernel, Called)
 
     def __call__(
-        self, y: np.ndarray, output: np.ndarray, weight: np.ndarray | None = None
+        self,
+        y: np.ndarray,
+        output: np.ndarray,
+        weight: np.ndarray | None = None,
+        *,
+        strict: bool = False,
     ) -> float:
-        return float(self.many(y, np.asarray(output)[None], weight)[0])
+        return float(self.many(y, np.asarray(output)[None], weight, strict=strict)[0])
 
     def many(
-        self, y: np.ndarray, outputs: np.ndarray, weight: np.ndarray | None = None
+        self,
+        y: np.ndarray,
+        outputs: np.ndarray,
+        weight: np.ndarray | None = None,
+        *,
+        strict: bool = False,
     ) -> np.ndarray:
-        """Score each try of `outputs`. One whose predictions are not all valid scores NaN."""
+        """Score each try of `outputs`, or give NaN where the metric cannot be computed.
+
+        That is so for invalid predictions, for rows that lack a class which the metric needs, and
+        where a scoring function fails. With `strict`, a function that fails on every try raises
+        `UnscorableError` instead, which gives the cause.
+        """
         y, outputs = np.asarray(y), np.asarray(outputs)
         weight = None if weight is None else np.asarray(weight, dtype=float)
         scores = np.full(len(outputs), np.nan)
+        if not self._defined_on(y if weight is None else y[weight > 0]):
+            return scores
         valid = np.flatnonzero(self.valid(outputs))
         cells = int(np.prod(outputs.shape[1:])) if self.vectorised else 0
-        with np.errstate(all="ignore"):
-            for batch in batches(len(valid), cells):
-                scores[valid[batch]] = self.kernel.scores(y, outputs[valid[batch]], weight)
+        try:
+            with np.errstate(all="ignore"):
+                for batch in batches(len(valid), cells):
+                    scores[valid[batch]] = self.kernel.scores(y, outputs[valid[batch]], weight)
+        except UnscorableError:
+            if strict:
+                raise
         return np.clip(scores, *self.bounds)
+
+    def _defined_on(self, y: np.ndarray) -> bool:
+        """scikit-learn scores 0 for an F1 or an MCC without positives, which reads as a failure."""
+        if not (len(y) and self.vectorised):
+            return len(y) > 0
+        if self.basis == "positives":
+            return bool(y.any())
+        return self.basis != "classes" or y.min() != y.max()
 
     def valid(self, outputs: np.ndarray) -> np.ndarray:
         """Tell for each try whether its predictions are all finite, or all class codes."""
@@ -104,42 +136,53 @@ def default_metric(n_classes: int) -> str:
     return {0: "neg_root_mean_squared_error", 2: "roc_auc"}.get(n_classes, "balanced_accuracy")
 
 
-def get_metric(scorer: Any, *, n_classes: int) -> Metric:
-    """Return the metric for a scorer's name, a `make_scorer` object, or `module.attribute`.
+def get_metric(scorer: Any, *, n_classes: int, trusted: Collection[str] = ()) -> Metric:
+    """Return the metric for a scorer's name, a `make_scorer` object or a plain function.
 
-    The attribute may be such an object or a plain `f(y_true, y_pred)` for which higher is better.
+    `module.attribute` names an object or a function. Importing it runs code, so it must be among
+    `trusted`: the names in the project's own settings (`config.objects.scorer_modules`), and never
+    a name read from the ledger. Any other raises `UntrustedMetricError`.
+
+    A function of scikit-learn acts as its scorer, and takes that scorer's name. Any other function
+    is tried, to find its direction and its output. An object that is named is refused if a trial
+    contradicts it; one that is passed itself is taken as declared, as GridSearchCV takes it.
     """
-    if not isinstance(scorer, str):
-        return _from_object(scorer, None, n_classes)
-    if "." in scorer:
-        return _from_object(_imported(scorer), scorer, n_classes)
-    entries = catalog.classification(n_classes) if n_classes else catalog.regression()
-    if scorer not in entries:
-        return _for_clusterings(scorer, n_classes, list(entries))
-    entry = entries[scorer]
-    kernel = entry.kernel or _called(_builtin(scorer))
-    is_loss = scorer.startswith("neg_")
-    return Metric(
-        scorer, entry.needs, entry.title, is_loss, n_classes, entry.basis, entry.bounds, kernel
-    )
+    if isinstance(scorer, str) and "." not in scorer:
+        return _metric(scorer, _builtin(scorer, n_classes), n_classes)
+    path = scorer if isinstance(scorer, str) else None
+    scorer = _imported(path, trusted) if path else scorer
+    name = path or str(getattr(getattr(scorer, "_score_func", scorer), "__name__", "score"))
+    if custom.is_scorer(scorer):
+        spec = custom.from_scorer(scorer, name, n_classes)
+        if path:
+            custom.check_scorer(spec, name)
+    elif builtin := custom.builtin_name(scorer):
+        return get_metric(builtin, n_classes=n_classes)
+    else:
+        spec = custom.from_function(scorer, name, n_classes)
+    return _metric(name, spec, n_classes)
 
 
-def _builtin(name: str) -> Any:
-    from sklearn.metrics import get_scorer
-
-    return get_scorer(name)
+def _metric(name: str, spec: catalog.MetricSpec, n_classes: int) -> Metric:
+    return Metric(name=name, n_classes=n_classes, **vars(spec))
 
 
-def _for_clusterings(name: str, n_classes: int, suitable: list[str]) -> Metric:
-    """Serve scikit-learn's remaining scorers, and explain why any other name does not work."""
-    from sklearn.metrics import get_scorer_names
+def _builtin(name: str, n_classes: int) -> catalog.MetricSpec:
+    """Return one of scikit-learn's scorers, or explain why the name does not work."""
+    suitable = catalog.classification(n_classes) if n_classes else catalog.regression()
+    if name in suitable and suitable[name].kernel:
+        return suitable[name]
+    from sklearn.metrics import get_scorer, get_scorer_names
 
     if name not in get_scorer_names():
         loss = _SHORT_NAMES.get(name.casefold(), f"neg_{name}")
         hint = f"Did you mean '{loss}'?" if loss in suitable else suggest(name, suitable)
         raise UserError(f"The metric '{name}' is unknown. {hint}")
-    if n_classes and ".cluster." in _builtin(name)._score_func.__module__:
-        return _from_object(_builtin(name), name, n_classes)
+    scorer = get_scorer(name)
+    if name in suitable:
+        return replace(suitable[name], kernel=custom.from_scorer(scorer, name, n_classes).kernel)
+    if n_classes and ".cluster." in scorer._score_func.__module__:
+        return custom.from_scorer(scorer, name, n_classes)
     stem = name.removesuffix("_samples")
     variants = [other for other in suitable if other.startswith(stem)]
     task = f"a target with {n_classes} classes" if n_classes else "regression"
@@ -147,51 +190,21 @@ def _for_clusterings(name: str, n_classes: int, suitable: list[str]) -> Metric:
     raise UserError(f"The metric '{name}' does not suit {task}. Choose from: {choices}.")
 
 
-def _imported(path: str) -> Any:
+def _imported(path: str, trusted: Collection[str]) -> Any:
+    from sklearn import metrics
+
+    module, _, attribute = path.rpartition(".")
+    if module == "sklearn.metrics" and attribute in metrics.__all__:
+        return getattr(metrics, attribute)
+    if path not in set(trusted):
+        raise UntrustedMetricError(
+            f"The metric '{path}' is code that this project's settings do not name, so it is not "
+            f"imported. If you trust it, add it to search.also."
+        )
     try:
         return pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
+    except Exception as error:
         raise UserError(
             f"The metric '{path}' cannot be imported: {error}. Give module.attribute, naming a "
             "make_scorer object or a function f(y_true, y_pred)."
         ) from error
-
-
-def _from_object(scorer: Any, name: str | None, n_classes: int) -> Metric:
-    if not hasattr(scorer, "_score_func"):
-        scorer = _plain(scorer, name)
-    function = getattr(scorer._score_func, "__name__", "score")
-    first = str(np.atleast_1d(scorer._response_method)[0])
-    needs: Output = _OUTPUTS.get(first, "score")
-    name = name or function
-    if needs != "label" and not n_classes:
-        raise UserError(f"The metric '{name}' needs {first}, so it does not suit regression.")
-    return Metric(
-        name,
-        needs,
-        name.rpartition(".")[2].replace("_", " "),
-        scorer._sign < 0,
-        n_classes,
-        "classes" if n_classes else "set",
-        (-inf, inf),
-        _called(scorer, flip=needs != "label" and scorer._kwargs.get("pos_label") == 0),
-    )
-
-
-def _plain(function: Any, name: str | None) -> Any:
-    """Wrap `f(y_true, y_pred)`. A name that ends as scikit-learn's losses do marks a loss."""
-    from sklearn.metrics import make_scorer
-
-    parameters = inspect.signature(function).parameters.values() if callable(function) else []
-    required = [p for p in parameters if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
-    if not callable(function) or len(required) > 2:
-        raise UserError(
-            f"The metric '{name or function}' cannot score stored predictions. Give a function "
-            "f(y_true, y_pred), or wrap one in sklearn.metrics.make_scorer."
-        )
-    is_loss = getattr(function, "__name__", "").endswith(("_loss", "_error", "_deviance"))
-    return make_scorer(function, greater_is_better=not is_loss)
-
-
-def _called(scorer: Any, *, flip: bool = False) -> Called:
-    return Called(scorer._score_func, dict(scorer._kwargs), scorer._sign, flip)

@@ -1,6 +1,7 @@
 """Rules that turn the scores of two classes into decisions."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Output
 from cvledger.metrics.kernels import Counted
-from cvledger.metrics.metric import Metric, batches, get_metric
+from cvledger.metrics.metric import Metric, UntrustedMetricError, batches, get_metric
 
 IMBALANCED = 0.25
 """Below this share of the rarer class, an estimator's own cutoff tends to ignore that class."""
@@ -47,28 +48,30 @@ class Rule:
         y, scores = np.asarray(y), np.asarray(scores)
         order = np.argsort(scores)[::-1]
         ranked = scores[order]
-        mass = np.ones(len(y)) if weight is None else np.asarray(weight, dtype=float)[order]
+        ranked_weight = (
+            np.ones(len(y)) if weight is None else np.asarray(weight, dtype=float)[order]
+        )
         ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-        flagged, hits = mass.cumsum()[ends], (mass * y[order]).cumsum()[ends]
+        flagged, tp = ranked_weight.cumsum()[ends], (ranked_weight * y[order]).cumsum()[ends]
         if self.share is not None:
             cut = np.abs(flagged - self.share * flagged[-1]).argmin()
         else:
             # Flagging one more negative row helps no metric, so cuts end on a positive one.
-            cuts = np.flatnonzero(np.diff(hits, prepend=0) > 0) if hits[-1] else np.array([0])
+            cuts = np.flatnonzero(np.diff(tp, prepend=0) > 0) if tp[-1] else np.array([0])
             assert self.metric is not None
             if isinstance(self.metric.kernel, Counted):
-                counts = two_classes(hits[cuts], (flagged - hits)[cuts], hits[-1], flagged[-1])
-                merit = self.metric.kernel.formula(*counts)
+                counts = two_classes(tp[cuts], (flagged - tp)[cuts], tp[-1], flagged[-1])
+                values = self.metric.kernel.formula(*counts)
             else:
                 cuts = thinned(cuts, CALLED_CUTS)
                 levels = ranked[ends[cuts], None]
-                merit = np.concatenate(
+                values = np.concatenate(
                     [
-                        self.metric.many(y, (scores >= levels[batch]).astype(np.int8), weight)
+                        self.metric.many(y, scores >= levels[batch], weight, strict=True)
                         for batch in batches(len(cuts), len(y))
                     ]
                 )
-            cut = cuts[first_best(merit)]
+            cut = cuts[first_best(values)]
         return _between(ranked[ends[cut]], ranked[min(ends[cut] + 1, len(y) - 1)])
 
 
@@ -78,11 +81,11 @@ def _between(upper: np.generic, lower: np.generic) -> float:
     return middle if np.asarray(middle, dtype=upper.dtype) > lower else float(upper)
 
 
-def first_best(merit: np.ndarray) -> np.ndarray:
+def first_best(values: np.ndarray) -> np.ndarray:
     """The first of the best along the first axis, where rounding errors make no difference."""
-    merit = np.where(np.isnan(merit), -np.inf, merit)
-    best = merit.max(axis=0)
-    return (merit >= best - 1e-12 * np.abs(best)).argmax(axis=0)
+    values = np.where(np.isnan(values), -np.inf, values)
+    best = values.max(axis=0)
+    return (values >= best - 1e-12 * np.abs(best)).argmax(axis=0)
 
 
 def thinned(values: np.ndarray, most: int) -> np.ndarray:
@@ -91,20 +94,20 @@ def thinned(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def two_classes(
-    hits: np.ndarray, false_alarms: np.ndarray, positives: np.ndarray, total: np.ndarray
+    tp: np.ndarray, fp: np.ndarray, positives: np.ndarray, total: np.ndarray
 ) -> list[np.ndarray]:
     """Return the arguments of a `confusion` formula."""
-    flagged = hits + false_alarms
-    true = np.stack([total - positives, positives])
+    flagged = tp + fp
+    actual = np.stack([total - positives, positives])
     return [
-        np.stack([total - positives - false_alarms, hits]),
+        np.stack([total - positives - fp, tp]),
         np.stack([np.maximum(total - flagged, 0), flagged]),
-        true[:, None],
+        actual[:, None],
     ]
 
 
-def parse_rule(setting: float | str) -> Rule:
-    """Read `decision.threshold`."""
+def parse_rule(setting: float | str, *, trusted: Collection[str] = ()) -> Rule:
+    """Read `decision.threshold`. `trusted` is as for `get_metric`."""
     text = str(setting).strip()
     if top := re.fullmatch(r"top\s*(\d*\.?\d+)\s*%", text, flags=re.IGNORECASE):
         if not 0 < float(top[1]) < 100:
@@ -115,11 +118,16 @@ def parse_rule(setting: float | str) -> Rule:
             raise UserError(f"decision.threshold is {text}, not between 0 and 1. {_FORMS}")
         return Rule(text, number=float(text))
     try:
-        metric = get_metric(text, n_classes=2)
+        metric = get_metric(text, n_classes=2, trusted=trusted)
+    except UntrustedMetricError:
+        raise
     except UserError as error:
         raise UserError(f"decision.threshold is '{text}'. {_FORMS} {error}") from error
     if metric.needs != "label":
-        raise UserError(f"decision.threshold is '{text}', which no threshold changes. {_FORMS}")
+        raise UserError(
+            f"decision.threshold is '{text}', which reads probabilities or scores, so no "
+            f"threshold changes it. {_FORMS}"
+        )
     return Rule(text, metric=metric)
 
 
@@ -134,10 +142,16 @@ def auto_rule(y: np.ndarray, metric: Metric, weight: np.ndarray | None = None) -
     share = np.average(y, weights=weight)
     if IMBALANCED <= share <= 1 - IMBALANCED:
         return None
-    sound = ["balanced_accuracy", "matthews_corrcoef", "f1_macro", "jaccard_macro", "recall_macro"]
+    two_sided = [
+        "balanced_accuracy",
+        "matthews_corrcoef",
+        "f1_macro",
+        "jaccard_macro",
+        "recall_macro",
+    ]
     if share < IMBALANCED:
-        sound += ["f1", "jaccard"]
-    own = not isinstance(metric.kernel, Counted) and metric.bounds == (-np.inf, np.inf)
-    if metric.needs == "label" and (own or metric.name in sound):
+        two_sided += ["f1", "jaccard"]
+    is_custom = not isinstance(metric.kernel, Counted) and metric.bounds == (-np.inf, np.inf)
+    if metric.needs == "label" and (is_custom or metric.name in two_sided):
         return Rule(metric.name, metric=metric)
     return parse_rule("f1" if share < IMBALANCED else "balanced_accuracy")

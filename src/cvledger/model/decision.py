@@ -25,7 +25,7 @@ def rule_for(config: DecisionConfig, train: Table, metric: Metric) -> Rule | Non
             f"decision.threshold is {config.threshold}, which needs a target of two classes. "
             "Set it to auto."
         )
-    return parse_rule(config.threshold)
+    return parse_rule(config.threshold, trusted=[str(config.threshold)])
 
 
 def at_thresholds(

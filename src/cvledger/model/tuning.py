@@ -49,7 +49,7 @@ class Tuning:
         metrics = []
         for name, setting in named.items():
             try:
-                metrics.append(get_metric(name, n_classes=n_classes))
+                metrics.append(get_metric(name, n_classes=n_classes, trusted=named))
             except UserError as error:
                 raise UserError(f"{setting}: {error}") from None
         rule = rule_for(config.decision, train, metrics[0])

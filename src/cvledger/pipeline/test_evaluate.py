@@ -140,7 +140,10 @@ def _fetch(history: History, key: str) -> bool:
 def _score(history: History, keys: set[str]) -> None:
     record = history.files.search
     metric, _ = search_metric(record)
-    others = [get_metric(name, n_classes=len(record.classes)) for name in record.best.scores]
+    others = [
+        get_metric(name, n_classes=len(record.classes), trusted=[name])
+        for name in record.best.scores
+    ]
     for past in history.looks:
         if past.entry.key in keys:
             look = Files(layout.LOOKS / past.entry.key)

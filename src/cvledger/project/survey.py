@@ -31,7 +31,7 @@ def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
         ) from None
     schema = prepared.table.schema
     if metric:
-        get_metric(metric, n_classes=schema.n_classes)
+        get_metric(metric, n_classes=schema.n_classes, trusted=[metric])
     say(f"Read {file.name}:")
     for kind in dict.fromkeys(schema.kinds.values()):
         names = [
