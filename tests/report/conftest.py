@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from projects import logistic, table
 
+from cvledger.core.chart import Chart, Series
+
 MARKUP = '</script><img src=x onerror="window.obeyed=1">|*a*'
 
 
@@ -97,7 +99,7 @@ def binary(start):
     lines = [{"name": MARKUP, "x": [10, 100], "y": [0.25, 0.5], "low": [0, 0], "high": [1, 1]}]
     rows = [{"name": name, "x": [MARKUP, "age"], "y": [-0.125, 0.75]} for name in "ab"]
     charts = [
-        {"kind": kind, "x_label": MARKUP, "y_label": "up", "log_x": True, "series": series}
+        Chart(MARKUP, MARKUP, "up", [Series(**s, kind=kind) for s in series], log_x=True).to_json()
         for kind, series in (("lines", lines), ("bars", rows), ("points", rows))
     ]
     studies = [

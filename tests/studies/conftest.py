@@ -7,7 +7,7 @@ from cvledger.data.prepare import prepare
 from cvledger.data.splitting.split import split_table
 from cvledger.data.table import read_table, write_table
 from cvledger.model.tuning import Tuning
-from cvledger.studies.subject import Subject
+from cvledger.studies.finished_search import FinishedSearch
 
 
 @pytest.fixture(scope="session")
@@ -39,7 +39,7 @@ def searched(tmp_path_factory):
         tuned = Tuning.of(config, split.train).run(config.compute, train_scores=False)
         scores = tuned.result.scores[tuned.tuning.metric.name]
         names = [str(values) for values in tuned.tuning.plan.values]
-        return Subject(tuned.tuning, tuned.winner, scores, names, test, split.method)
+        return FinishedSearch(tuned.tuning, tuned.winner, scores, names, test, split.method)
 
     return searched
 

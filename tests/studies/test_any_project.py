@@ -12,8 +12,10 @@ from projects import table
 
 from cvledger.data.table import Schema, Table
 from cvledger.model import tuning
-from cvledger.studies import subject as fitting
+from cvledger.report import svg
+from cvledger.studies import finished_search as fitting
 from cvledger.studies.catalog import STUDIES, Study
+from cvledger.studies.finding import Skipped, read_results
 from cvledger.studies.samples import draw, sample
 
 LOGISTIC = "linear_model.LogisticRegression", {"C": [0.01, 1]}
@@ -113,8 +115,8 @@ CASES = [
 def test_every_study_answers_and_no_fit_leaks(
     searched, monkeypatch, frame, model, sections, skipped
 ):
-    subject = searched(frame, *model, **sections)
-    train, real, leaks, checked = subject.train, fitting.Evaluator, [], []
+    search = searched(frame, *model, **sections)
+    train, real, leaks, checked = search.train, fitting.Evaluator, [], []
     place = {value: row for row, value in enumerate(train.X["x0"] + train.X["x2"] * 1e-5)}
     gap = float(sections.get("cv", {}).get("gap", 0))
 
@@ -142,24 +144,40 @@ def test_every_study_answers_and_no_fit_leaks(
     monkeypatch.setattr(fitting, "Evaluator", watched)
     monkeypatch.setattr(tuning, "Evaluator", watched)
     for study in STUDIES["full"]:
-        found = json.loads(json.dumps(study.run(subject), allow_nan=False))
+        found = json.loads(json.dumps(study.run(search).to_json(), allow_nan=False))
         conclusion = found["conclusion"]
         assert conclusion.endswith(".")
         assert not any(part in conclusion for part in ("study failed", "nan", "\n")), found
         assert "*" in skipped or (found["chart"] is None) == (found["name"] in skipped), found
+        (read,) = read_results([found])
+        assert not found["chart"] or "<svg" in svg.draw(read.chart).svg
         for series in found["chart"]["series"] if found["chart"] else ():
             assert len(series["x"]) == len(series["y"]) > 0
-            assert np.all(np.less_equal(series.get("low", series["y"]), series["y"]))
-            assert np.all(np.less_equal(series["y"], series.get("high", series["y"])))
+            assert np.all(np.less_equal(series["low"] or series["y"], series["y"]))
+            assert np.all(np.less_equal(series["y"], series["high"] or series["y"]))
     assert checked
     assert all(checked)
     assert not leaks
 
 
 def test_an_error_in_a_study_becomes_its_sentence():
-    found = Study(lambda subject: 1 / 0, "Title", "Question?").run(None)
+    found = Study(lambda search: 1 / 0, "Title", "Question?").run(None).to_json()
     assert found["conclusion"] == "This study failed (ZeroDivisionError: division by zero)."
     assert found["chart"] is None
+
+
+def test_a_chart_in_an_earlier_form_is_left_out_and_its_sentence_kept():
+    series = [{"name": "training", "x": [1], "y": [0.5]}]
+    chart = {"kind": "lines", "x_label": "x", "y_label": "y", "series": series, "log_x": False}
+    stored = {"name": "s", "title": "T", "question": "Q?", "conclusion": "So.", "chart": chart}
+    assert [(read.conclusion, read.chart) for read in read_results([stored])] == [("So.", None)]
+
+
+def test_a_study_names_the_cause_when_every_candidate_fails(searched):
+    search = searched(BASE, "neighbors.KNeighborsClassifier", {"n_neighbors": [100]})
+    few = search.train.take(np.arange(50))
+    with pytest.raises(Skipped, match=r"needs \(ValueError: Expected n_neighbors"):
+        search.run_on([0], few, search.folds(few, 2))
 
 
 def bare(y, unit):

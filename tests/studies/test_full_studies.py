@@ -13,11 +13,11 @@ from sklearn.model_selection import GridSearchCV
 
 from cvledger.studies.bias_variance import bias_variance, decompose
 from cvledger.studies.choice_of_k import choice_of_k
+from cvledger.studies.finding import Skipped
 from cvledger.studies.fresh_splits import fresh_splits
 from cvledger.studies.nested import nested
 from cvledger.studies.optimism import luck_of_best, optimism
 from cvledger.studies.reruns import reruns
-from cvledger.studies.study import Skipped
 
 LOGISTIC = "linear_model.LogisticRegression"
 MSE = {"metric": "neg_mean_squared_error"}
@@ -63,10 +63,10 @@ def test_a_lucky_winner_seldom_wins_again(guessers, series):
 
 @pytest.mark.slow
 def test_a_large_search_is_sampled_and_says_so(searched):
-    subject = searched(line(3000), "linear_model.Ridge", {"alpha": range(1, 46)})
+    search = searched(line(3000), "linear_model.Ridge", {"alpha": range(1, 46)})
     rows = "a sample of 2,000 of the 3,000 rows"
-    assert f"{rows} and the best 40 of the 45 candidates" in fresh_splits(subject).conclusion
-    assert f"{rows} and a random 40 of the 45 candidates" in nested(subject).conclusion
+    assert f"{rows} and the best 40 of the 45 candidates" in fresh_splits(search).conclusion
+    assert f"{rows} and a random 40 of the 45 candidates" in nested(search).conclusion
 
 
 def test_nested_and_corrected_scores_of_guessers_are_chance(guessers, series):
@@ -80,15 +80,15 @@ def test_nested_and_corrected_scores_of_guessers_are_chance(guessers, series):
 
 def test_the_nested_estimate_is_scikit_learns(searched, series):
     grid = {"C": [0.001, 0.1, 10]}
-    subject = searched(table(100), LOGISTIC, grid, search={"metric": "neg_log_loss"})
-    rows, runs = reruns(subject, [0, 1, 2])
+    search = searched(table(100), LOGISTIC, grid, search={"metric": "neg_log_loss"})
+    rows, runs = reruns(search, [0, 1, 2])
     losses = []
     for repeat, (fit, held) in enumerate(run.split for run in runs):
-        inner = list(subject.folds(rows.take(fit), 5, repeat).splits)
-        search = GridSearchCV(LogisticRegression(), grid, cv=inner, scoring="neg_log_loss")
-        search.fit(rows.X.iloc[fit], rows.y[fit])
-        losses.append(-search.score(rows.X.iloc[held], rows.y[held]))
-    assert series(nested(subject))["log loss"]["y"][2] == pytest.approx(np.mean(losses), rel=1e-5)
+        inner = list(search.folds(rows.take(fit), 5, repeat).splits)
+        grid_search = GridSearchCV(LogisticRegression(), grid, cv=inner, scoring="neg_log_loss")
+        grid_search.fit(rows.X.iloc[fit], rows.y[fit])
+        losses.append(-grid_search.score(rows.X.iloc[held], rows.y[held]))
+    assert series(nested(search))["log loss"]["y"][2] == pytest.approx(np.mean(losses), rel=1e-5)
 
 
 def test_the_optimism_of_guessers_is_the_expected_maximum(guessers, series):
@@ -116,8 +116,8 @@ def test_one_candidate_leaves_nothing_to_select(searched, study):
 
 
 def test_fewer_folds_are_pessimistic_and_a_holdout_is_noisy(searched, series):
-    subject = searched(line(100, 25), "linear_model.LinearRegression", search=MSE)
-    (points,) = series(choice_of_k(subject)).values()
+    search = searched(line(100, 25), "linear_model.LinearRegression", search=MSE)
+    (points,) = series(choice_of_k(search)).values()
     assert points["x"] == [
         "holdout (0.8)",
         "2 folds (1)",
@@ -126,7 +126,7 @@ def test_fewer_folds_are_pessimistic_and_a_holdout_is_noisy(searched, series):
         "20 folds (19)",
         "leave-one-out (99)",
     ]
-    X, y = np.column_stack([np.ones(100), subject.train.X]), subject.train.y
+    X, y = np.column_stack([np.ones(100), search.train.X]), search.train.y
     hat = X @ np.linalg.pinv(X)
     press = np.mean(((y - hat @ y) / (1 - np.diag(hat))) ** 2)
     assert points["y"][5] == pytest.approx(press, rel=1e-5)
@@ -155,8 +155,8 @@ def test_flipped_labels_give_the_known_parts_of_the_error_rate(searched, series)
     random = np.random.default_rng(0)
     x = random.normal(size=3000)
     frame = pd.DataFrame({"x": x, "y": (x > 0) ^ (random.random(3000) < 0.2)})
-    subject = searched(frame, "tree.DecisionTreeClassifier", {"max_depth": [None, 1]})
-    parts = series(bias_variance(subject))
+    search = searched(frame, "tree.DecisionTreeClassifier", {"max_depth": [None, 1]})
+    parts = series(bias_variance(search))
     assert parts["variance"]["x"] == ["1", "None"]
     assert parts["variance"]["y"] == pytest.approx([0, 0.2 * 0.8], abs=0.02)
     assert parts["error rate"]["y"] == pytest.approx([0.2, 2 * 0.2 * 0.8], abs=0.025)

@@ -6,9 +6,9 @@ import pytest
 from projects import table
 
 from cvledger.studies import learning
+from cvledger.studies.finding import Skipped
 from cvledger.studies.learning import learning_curve
 from cvledger.studies.shift import shift
-from cvledger.studies.study import Skipped
 
 LINE, LOGISTIC = "linear_model.LinearRegression", "linear_model.LogisticRegression"
 MSE = {"metric": "neg_mean_squared_error"}
@@ -48,8 +48,8 @@ def test_a_deep_tree_overfits(searched, series):
 def test_a_label_that_only_its_group_tells_is_noise(searched):
     frame = table(60, signal=0).assign(g=range(60)).loc[np.repeat(range(60), 8)]
     frame["x0"] += np.random.default_rng(0).normal(0, 0.01, len(frame))
-    subject = searched(frame, "neighbors.KNeighborsClassifier", data={"group": "g"})
-    assert "cannot be told from the baseline" in learning_curve(subject).conclusion
+    search = searched(frame, "neighbors.KNeighborsClassifier", data={"group": "g"})
+    assert "cannot be told from the baseline" in learning_curve(search).conclusion
 
 
 def test_rows_of_no_weight_do_not_count(searched, series):
@@ -92,8 +92,8 @@ def test_shifted_words_are_named(searched):
     words = [f"word{number}" for number in range(60)]
     starts = np.where(frame["side"] == "test", 15, 0)
     frame["note"] = [" ".join(random.choice(words[at : at + 45], 12)) for at in starts]
-    subject = searched(frame, LOGISTIC, split=BY_COLUMN, data={"text": "note"})
-    assert "differ most in 'note'" in shift(subject).conclusion
+    search = searched(frame, LOGISTIC, split=BY_COLUMN, data={"text": "note"})
+    assert "differ most in 'note'" in shift(search).conclusion
 
 
 def test_sides_that_differ_in_labels_alone_look_alike(searched):
@@ -105,16 +105,16 @@ def test_sides_that_differ_in_labels_alone_look_alike(searched):
 def test_knowing_a_group_again_is_no_shift(searched):
     frame = table(60).assign(g=range(60)).loc[np.repeat(range(60), 10)]
     frame["x0"] += np.random.default_rng(0).normal(0, 0.01, len(frame))
-    subject = searched(frame, LOGISTIC, data={"group": "g"}, split={"test_size": 0.3})
-    assert "cannot clearly tell" in shift(subject).conclusion
+    search = searched(frame, LOGISTIC, data={"group": "g"}, split={"test_size": 0.3})
+    assert "cannot clearly tell" in shift(search).conclusion
 
 
 @pytest.mark.parametrize("trend", [0, 6])
 def test_in_time_a_trend_is_a_shift_and_short_spells_are_not(searched, trend):
     frame = table(90).loc[np.repeat(range(90), 10)].assign(t=range(900))
     frame["x1"] += np.linspace(0, trend, 900)
-    subject = searched(frame, LOGISTIC, data={"time": "t"}, split={"test_size": 0.3})
-    assert ("most in 'x1'" if trend else "cannot clearly tell") in shift(subject).conclusion
+    search = searched(frame, LOGISTIC, data={"time": "t"}, split={"test_size": 0.3})
+    assert ("most in 'x1'" if trend else "cannot clearly tell") in shift(search).conclusion
 
 
 @pytest.mark.parametrize(("size", "reason"), [(0, "no test rows"), (0.3, "drawn at random")])

@@ -1,7 +1,10 @@
 """The error that users are meant to read."""
 
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from cvledger.core.console import counted
 
 
 class UserError(ValueError):
@@ -14,6 +17,19 @@ class UserError(ValueError):
     def __init__(self, message: object = "", *, settings: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.settings = tuple(settings)
+
+
+class AllFailedError(UserError):
+    """A search has no winner. `causes` counts the candidates by the reason that they failed."""
+
+    def __init__(self, causes: Iterable[str | None]) -> None:
+        self.causes = Counter(cause for cause in causes if cause)
+        commonest = self.causes.most_common(5)
+        listed = "".join(f"\n  {counted(n, 'candidate')}: {cause}" for cause, n in commonest)
+        super().__init__(f"Every candidate failed, so there is no winner.{listed}")
+
+    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
+        return type(self), (list(self.causes.elements()),)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def finest(outputs: Mapping[Output, np.ndarray]) -> Output:
     return "proba" if "proba" in outputs else "score" if "score" in outputs else "label"
 
 
-def preferred(outputs: Mapping[Output, np.ndarray], kinds: Sequence[Output]) -> np.ndarray:
+def preferred(outputs: Mapping[Any, np.ndarray], kinds: Sequence[Output]) -> np.ndarray:
     """Return the first of `kinds` that a model has, as a metric's or a rule's `reads` asks."""
     return outputs[next((kind for kind in kinds if kind in outputs), kinds[0])]
 

@@ -1,6 +1,5 @@
 """One search as the settings describe it: checked, run, and its winner picked."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from cvledger.config.schema import ComputeConfig, Config
-from cvledger.core.console import counted
-from cvledger.core.errors import UserError
+from cvledger.core.errors import AllFailedError, UserError
 from cvledger.core.predictions import OutOfFold, apply_threshold
 from cvledger.data.splitting.folds import Folds, make_folds
 from cvledger.data.table import Table
@@ -91,9 +89,7 @@ class Tuning:
                 result, self.rule, self.metrics, train, insist=insist
             )
         if all(result.errors):
-            causes = Counter(result.errors).most_common(5)
-            listed = "".join(f"\n  {counted(n, 'candidate')}: {cause}" for cause, n in causes)
-            raise UserError(f"Every candidate failed, so there is no winner.{listed}")
+            raise AllFailedError(result.errors)
         scores = result.scores[metric.name]
         winner = select_best(scores)
         if self.config.search.select == "one_std_err":

@@ -12,7 +12,7 @@ from cvledger.core.errors import UserError
 from cvledger.core.files import read_json, write_json
 
 if TYPE_CHECKING:
-    from cvledger.studies.subject import Subject
+    from cvledger.studies.finished_search import FinishedSearch
 
 
 def run() -> None:
@@ -21,26 +21,27 @@ def run() -> None:
     if config.diagnose.level != "none":
         from cvledger.studies.catalog import STUDIES
 
-        subject = _subject(config)
+        search = _finished_search(config)
         for study in STUDIES[config.diagnose.level]:
-            found.append(study.run(subject))
-            say(f"{study.title}: {found[-1]['conclusion']}")
+            result = study.run(search)
+            say(f"{result.title}: {result.conclusion}")
+            found.append(result.to_json())
     write_json(layout.STUDIES, found)
 
 
-def _subject(config: Config) -> Subject:
+def _finished_search(config: Config) -> FinishedSearch:
     import numpy as np
 
     from cvledger.data.table import read_table
     from cvledger.ledger.records import Files
     from cvledger.model.tuning import Tuning
-    from cvledger.studies.subject import Subject
+    from cvledger.studies.finished_search import FinishedSearch
 
     record, tuning = Files(layout.SEARCH).search, Tuning.of(config, read_table(layout.TRAIN))
     searched = record.metric, [candidate.params for candidate in record.candidates]
     if searched != (tuning.metric.name, tuning.plan.values):
         raise UserError("The settings have changed since the search. Run `dvc repro`.")
-    return Subject(
+    return FinishedSearch(
         tuning,
         record.winner,
         np.array([candidate.scores[record.metric] for candidate in record.candidates], float),

@@ -7,9 +7,9 @@ from cvledger.ledger.records import Files
 from cvledger.ledger.standing import Standing
 from cvledger.report.parameters import Sweep, edge_note, sweeps
 from cvledger.report.ranking import Ranked, by_family, rank_candidates
-from cvledger.report.studies import Study, read_studies
 from cvledger.report.summary import cautions
 from cvledger.report.timeline import Step, steps
+from cvledger.studies.finding import StudyResult, read_results
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Contents:
     families: dict[str, list[Ranked]]
     sweeps: list[Sweep]
     steps: list[Step]
-    studies: list[Study]
+    studies: list[StudyResult]
 
     @property
     def cautions(self) -> list[str]:
@@ -41,5 +41,5 @@ def gather(
     families = by_family(ranked)
     along = list(sweeps(standing, families))
     return Contents(
-        standing, split, ranked, families, along, steps(standing), read_studies(studies)
+        standing, split, ranked, families, along, steps(standing), read_results(studies)
     )

@@ -16,16 +16,16 @@ def rates(
 
     There are none where a class is missing.
     """
-    counts = weight > 0
-    order = np.flatnonzero(counts)[np.argsort(scores[counts])[::-1]]
+    weighted = weight > 0
+    order = np.flatnonzero(weighted)[np.argsort(scores[weighted])[::-1]]
     ranked = scores[order]
     ends = np.append(ranked[1:] != ranked[:-1], True)[: len(order)]
-    hits = np.append(0.0, (weight * positive)[order].cumsum()[ends])
-    alarms = np.append(0.0, (weight * ~positive)[order].cumsum()[ends])
-    if not (hits[-1] and alarms[-1]):
+    tp = np.append(0.0, (weight * positive)[order].cumsum()[ends])
+    fp = np.append(0.0, (weight * ~positive)[order].cumsum()[ends])
+    if not (tp[-1] and fp[-1]):
         return None
-    precision = hits[1:] / (hits + alarms)[1:]
-    return alarms / alarms[-1], hits / hits[-1], np.append(precision[0], precision)
+    precision = tp[1:] / (tp + fp)[1:]
+    return fp / fp[-1], tp / tp[-1], np.append(precision[0], precision)
 
 
 def along(x: np.ndarray, y: np.ndarray, most: int) -> np.ndarray:
@@ -45,9 +45,11 @@ def calibration(
     _, place, rows = np.unique(
         np.searchsorted(edges, predicted), return_inverse=True, return_counts=True
     )
-    mass = np.bincount(place, weight)
-    said, seen = (np.bincount(place, weight * values) / mass for values in (predicted, actual))
-    return said, seen, rows
+    bin_weight = np.bincount(place, weight)
+    mean_predicted, mean_actual = (
+        np.bincount(place, weight * values) / bin_weight for values in (predicted, actual)
+    )
+    return mean_predicted, mean_actual, rows
 
 
 def confidence(y: np.ndarray, proba: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

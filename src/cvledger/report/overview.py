@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from cvledger.core.chart import CORRECTED, NEUTRAL, TEST, VALIDATION, Chart, Series
 from cvledger.core.console import counted
 from cvledger.ledger.outcome import NO_TEST_SET
 from cvledger.ledger.standing import Standing
-from cvledger.report.chart import CORRECTED, NEUTRAL, TEST, VALIDATION, Chart, Series
 from cvledger.report.summary import (
     Line,
     headline,

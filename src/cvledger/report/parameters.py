@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from cvledger.core.chart import RING, TEST, TRAIN, VALIDATION, WINNER, Chart, Series, spaced
 from cvledger.core.console import number
 from cvledger.ledger.standing import Standing
-from cvledger.report.chart import RING, TEST, TRAIN, VALIDATION, WINNER, Chart, Series, spaced
 from cvledger.report.ranking import Ranked
 
 MOST_ROWS = 20

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from cvledger.core.chart import spaced
 from cvledger.ledger.standing import Standing
 from cvledger.report import curves
-from cvledger.report.chart import spaced
 from cvledger.report.contents import Contents
 from cvledger.report.overview import score_chart
 from cvledger.report.summary import shortened

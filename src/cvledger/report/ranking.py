@@ -6,11 +6,11 @@ from math import inf
 
 import numpy as np
 
+from cvledger.core.chart import NEUTRAL, VALIDATION, WINNER, Chart, Kind, Series, spaced
 from cvledger.core.console import number
 from cvledger.inference.comparison import ties
 from cvledger.ledger.records import CandidateRecord, Files
 from cvledger.ledger.standing import Standing, look_score
-from cvledger.report.chart import NEUTRAL, VALIDATION, WINNER, Chart, Kind, Series, spaced
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
 

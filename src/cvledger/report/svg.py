@@ -9,9 +9,9 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from cvledger.core.chart import NEUTRAL, Chart, Series, spaced
 from cvledger.core.console import number
 from cvledger.report.axes import Axis, axis_for, short
-from cvledger.report.chart import NEUTRAL, Chart, Series, spaced
 from cvledger.report.summary import shortened
 
 _HEIGHT, _ROW, _LETTER = 210, 44, 7.4  # in pixels
@@ -95,12 +95,12 @@ def _tag(name: str, *children: str, **attributes: Any) -> Markup:
     return Markup(f"<{name}{written}>{''.join(map(escape, children))}</{name}>")
 
 
-def _line(start: tuple[Any, Any], end: tuple[Any, Any], look: str) -> Markup:
-    return _tag("line", x1=start[0], y1=start[1], x2=end[0], y2=end[1], **{"class": look})
+def _line(start: tuple[Any, Any], end: tuple[Any, Any], css_class: str) -> Markup:
+    return _tag("line", x1=start[0], y1=start[1], x2=end[0], y2=end[1], **{"class": css_class})
 
 
-def _text(text: str, x: Any, y: Any, look: str, *, dx: int = 0, dy: int = 0) -> Markup:
-    return _tag("text", text, x=x, y=y, dx=dx, dy=dy, **{"class": look})
+def _text(text: str, x: Any, y: Any, css_class: str, *, dx: int = 0, dy: int = 0) -> Markup:
+    return _tag("text", text, x=x, y=y, dx=dx, dy=dy, **{"class": css_class})
 
 
 def _hover(tip: str, *marks: Markup) -> Markup:

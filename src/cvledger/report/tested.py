@@ -1,14 +1,16 @@
 """The winner on the test rows: confusion matrix and curves, or residuals."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from cvledger.core.chart import NEUTRAL, RING, STYLES, TEST, Chart, Series, spaced
 from cvledger.core.console import counted, number
+from cvledger.core.predictions import finest, preferred
 from cvledger.ledger.standing import Standing
 from cvledger.report import curves
 from cvledger.report.axes import axis_for
-from cvledger.report.chart import NEUTRAL, RING, STYLES, TEST, Chart, Series, spaced
 from cvledger.report.summary import percent, shortened
 
 MOST_CLASSES, MOST_DOTS, MOST_CORNERS = 12, 500, 200
@@ -79,14 +81,13 @@ def _by_size(y: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _rankings(
-    classes: list[str], y: np.ndarray, outputs: dict[str, np.ndarray], weight: np.ndarray
+    classes: list[str], y: np.ndarray, outputs: dict[Any, np.ndarray], weight: np.ndarray
 ) -> list[Chart]:
     binary = len(classes) == 2
-    # Each is the output that ROC AUC reads, so that the areas agree with the scores.
-    order = ["score", "proba"] if binary else ["proba", "score"]
-    scores = next((outputs[name] for name in order if name in outputs), None)
-    if scores is None:
+    if (kind := finest(outputs)) == "label":
         return []
+    # This is the output that ROC AUC reads, so that the areas agree with the scores.
+    scores = preferred(outputs, ["score", kind] if binary else [kind])
     codes = [1] if binary else sorted(_by_size(y, len(classes))[: len(STYLES)])
     roc, recalls = [], []
     for code, style in zip(codes, [TEST] if binary else STYLES, strict=False):

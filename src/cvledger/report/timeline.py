@@ -6,11 +6,11 @@ from math import isfinite
 
 import numpy as np
 
+from cvledger.core.chart import CORRECTED, LOOK, NEUTRAL, VALIDATION, Chart, Series, spaced
 from cvledger.core.console import counted, number
 from cvledger.inference.correction import history
 from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.standing import Standing
-from cvledger.report.chart import CORRECTED, LOOK, NEUTRAL, VALIDATION, Chart, Series, spaced
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
 

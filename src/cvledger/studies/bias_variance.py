@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from cvledger.core.chart import STYLES, Chart, Kind, Series
 from cvledger.core.console import number
 from cvledger.core.errors import UserError
 from cvledger.data.splitting.folds import Pair
@@ -18,21 +19,21 @@ from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
 from cvledger.metrics.threshold import thinned
 from cvledger.model.simplicity import simplicity_orders
+from cvledger.studies.finding import Finding, Skipped, sentence
+from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import TOO_FEW, sample, strata, units
-from cvledger.studies.study import Chart, Finding, Series, Skipped, sentence
-from cvledger.studies.subject import Subject
 
 _MOST_ROWS = 10_000
 _MOST_VALUES = 7
 _REPEATED_BELOW = 2_000
 
 
-def bias_variance(subject: Subject) -> Finding:
-    table = sample(subject.train, _MOST_ROWS, subject.seed)
-    parameter, values, candidates, own = _axis(subject)
+def bias_variance(search: FinishedSearch) -> Finding:
+    table = sample(search.train, _MOST_ROWS, search.seed)
+    parameter, values, candidates, own = _axis(search)
     n_classes = table.schema.n_classes
-    halves = _halves(subject, table)
-    result = subject.fit(candidates, table, halves)
+    halves = _halves(search, table)
+    result = search.fit(candidates, table, halves)
     if cause := result.errors[own]:
         raise Skipped(sentence("The winner cannot be fitted on half the rows", cause))
     first, second = (
@@ -60,13 +61,17 @@ def bias_variance(subject: Subject) -> Finding:
     numeric = all(_is_number(value) for value in values) and len(values) > 1
     x = values if numeric else [_label(value) for value in values]
     parts = {loss: error, "bias² and noise": error - variance, "variance": variance}
-    series = [Series(name, x, part.tolist()) for name, part in parts.items()]
+    kind: Kind = "lines" if numeric else "points" if len(x) > 1 else "bars"
+    series = [
+        Series(name, x, part.tolist(), kind, style)
+        for (name, part), style in zip(parts.items(), STYLES, strict=False)
+    ]
     log_x = numeric and 0 < 20 * values[0] <= values[-1]
     return Finding(
         sentence(
-            text, subject.sampled(table), "no parameter of complexity is tuned" * (len(x) < 2)
+            text, search.sample_note(table), "no parameter of complexity is tuned" * (len(x) < 2)
         ),
-        Chart("lines" if len(x) > 1 else "bars", parameter, loss, series, log_x),
+        Chart("Bias and variance", parameter, loss, series, log_x=log_x),
     )
 
 
@@ -87,12 +92,12 @@ def decompose(
     return (loss(first, y) + loss(second, y)) / 2, loss(first, second) / 2
 
 
-def _halves(subject: Subject, table: Table) -> list[Pair]:
+def _halves(search: FinishedSearch, table: Table) -> list[Pair]:
     """Return splits in pairs, each of which validates on the same rows."""
-    random = np.random.default_rng(subject.seed)
+    random = np.random.default_rng(search.seed)
     halves = []
     for repeat in range(2 if len(table) < _REPEATED_BELOW else 1):
-        splits = list(subject.folds(table, 5, repeat).splits)
+        splits = list(search.folds(table, 5, repeat).splits)
         for fit, held in splits if table.time is None else splits[-3:]:
             side = deal(units(table)[fit], strata(table)[fit], 2, random)
             halves += [(fit[side == half], held) for half in (0, 1)]
@@ -101,16 +106,19 @@ def _halves(subject: Subject, table: Table) -> list[Pair]:
     return halves
 
 
-def _axis(subject: Subject) -> tuple[str, list[Any], list[Candidate], int]:
+def _axis(search: FinishedSearch) -> tuple[str, list[Any], list[Candidate], int]:
     """Return a parameter, its values, the winner with each of them, and the place of its own."""
-    plan = subject.tuning.plan
-    winner, own = plan.candidates[subject.winner], plan.values[subject.winner]
-    kin = [n for n in subject.scored if plan.candidates[n].family == winner.family]
+    plan = search.tuning.plan
+    winner, own = plan.candidates[search.winner], plan.values[search.winner]
+    same_family = [n for n in search.scored if plan.candidates[n].family == winner.family]
     axes = {
-        path: {repr(plan.values[n][path]): n for n in kin if path in plan.values[n]} for path in own
+        path: {repr(plan.values[n][path]): n for n in same_family if path in plan.values[n]}
+        for path in own
     }
     family = replace(
-        plan, candidates=[plan.candidates[n] for n in kin], values=[plan.values[n] for n in kin]
+        plan,
+        candidates=[plan.candidates[n] for n in same_family],
+        values=[plan.values[n] for n in same_family],
     )
     try:
         known = list(simplicity_orders(family).get(winner.family, {}))

@@ -2,41 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from cvledger.engine.job import describe
 from cvledger.studies.bias_variance import bias_variance
 from cvledger.studies.choice_of_k import choice_of_k
+from cvledger.studies.finding import Finding, Skipped, StudyResult, sentence
+from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.fresh_splits import fresh_splits
 from cvledger.studies.learning import learning_curve
 from cvledger.studies.nested import nested
 from cvledger.studies.optimism import optimism
 from cvledger.studies.shift import shift
-from cvledger.studies.study import Finding, Skipped, sentence
-from cvledger.studies.subject import Subject
 
 
 @dataclass(frozen=True)
 class Study:
-    find: Callable[[Subject], Finding]
+    find: Callable[[FinishedSearch], Finding]
     title: str
     question: str
 
-    def run(self, subject: Subject) -> dict[str, Any]:
-        """Return the study as data/studies.json holds it."""
+    def run(self, search: FinishedSearch) -> StudyResult:
         try:
-            finding = self.find(subject)
+            finding = self.find(search)
         except Skipped as reason:
             finding = Finding(str(reason))
         except Exception as error:  # The user's own scorer, say, on rows that it did not expect.
             finding = Finding(sentence("This study failed", describe(error)))
-        return {
-            "name": self.find.__name__,
-            "title": self.title,
-            "question": self.question,
-            "conclusion": finding.conclusion,
-            "chart": finding.chart and finding.chart.to_json(),
-        }
+        name = self.find.__name__
+        return StudyResult(name, self.title, self.question, finding.conclusion, finding.chart)
 
 
 _QUICK = [

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvledger.config.schema import CVConfig
+from cvledger.core.chart import Chart, Series
 from cvledger.core.console import number
-from cvledger.core.predictions import OutOfFold
 from cvledger.data.splitting.folds import Folds
 from cvledger.data.table import Table
 from cvledger.inference.correction import correct
 from cvledger.model.rows import rows_of
+from cvledger.studies.finding import Finding, Skipped, sentence
+from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import TOO_FEW, folds_of, most_folds, sample
-from cvledger.studies.study import Chart, Finding, Series, Skipped, sentence
-from cvledger.studies.subject import Subject, to_cut
 
 _MOST_ROWS = 2_000
 _SHUFFLES = {1: 10, 2: 10, 5: 6, 10: 4, 20: 3}
@@ -31,16 +31,18 @@ class _Scheme:
     cost: float  # rows fitted on, in fits on all rows
 
 
-def choice_of_k(subject: Subject) -> Finding:
-    table, metric = sample(subject.train, _MOST_ROWS, subject.seed), subject.metric
+def choice_of_k(search: FinishedSearch) -> Finding:
+    table, metric = sample(search.train, _MOST_ROWS, search.seed), search.metric
     schemes = []
     for name, k in _schemes(table):
         with suppress(Skipped):
-            schemes.append(_measure(subject, table, name, k))
+            schemes.append(_measure(search, table, name, k))
     if len(schemes) < 2:
         raise Skipped(TOO_FEW)
     by_score = sorted(schemes, key=lambda scheme: metric.shown(scheme.score))
-    least, most = (f"{subject.shown(s.score)} ({s.name})" for s in (by_score[0], by_score[-1]))
+    least, most = (
+        f"{search.format_score(s.score)} ({s.name})" for s in (by_score[0], by_score[-1])
+    )
     first, last = schemes[0], [s for s in schemes if s.name != "leave-one-out"][-1]
     spread = "standard deviation over shuffles" if table.time is None else "standard error"
     text = (
@@ -53,13 +55,13 @@ def choice_of_k(subject: Subject) -> Finding:
         left_out = "folds run forward in time, which rules out leave-one-out"
     elif most_folds(table) > _MOST_LEFT_OUT:
         left_out = f"leave-one-out is left out: it needs {most_folds(table):,} fits"
-    y, reach = np.array([[metric.shown(s.score), s.spread] for s in schemes]).T
+    y, margin = np.array([[metric.shown(s.score), s.spread] for s in schemes]).T
     labels = [f"{scheme.name} ({scheme.cost:.3g})" for scheme in schemes]
-    series = Series(metric.title, labels, y.tolist(), y - reach, y + reach)
+    series = Series(metric.title, labels, y, "points", low=y - margin, high=y + margin)
     x_label = "scheme (its cost, in fits on all rows)"
     return Finding(
-        sentence(text, subject.sampled(table), left_out),
-        Chart("points", x_label, f"{metric.title} ± {spread}", [series]),
+        sentence(text, search.sample_note(table), left_out),
+        Chart("Score by scheme", x_label, f"{metric.title} ± {spread}", [series], legend=False),
     )
 
 
@@ -70,26 +72,24 @@ def _schemes(table: Table) -> Iterator[tuple[str, int | None]]:
         yield "leave-one-out", None
 
 
-def _folds(subject: Subject, table: Table, k: int | None, repeat: int) -> Folds:
+def _folds(search: FinishedSearch, table: Table, k: int | None, repeat: int) -> Folds:
     if k is None:
         return folds_of(table, CVConfig(scheme="leave_one_out"))
     if k > 1:
-        return subject.folds(table, k, repeat)
-    seed, gap = (subject.seed + repeat) % 2**32, subject.tuning.config.cv.gap
+        return search.folds(table, k, repeat)
+    seed, gap = (search.seed + repeat) % 2**32, search.tuning.config.cv.gap
     return folds_of(table, CVConfig(scheme="holdout", seed=seed, gap=gap))
 
 
-def _measure(subject: Subject, table: Table, name: str, k: int | None) -> _Scheme:
-    metric = subject.metric
+def _measure(search: FinishedSearch, table: Table, name: str, k: int | None) -> _Scheme:
+    metric = search.metric
     shuffles = _SHUFFLES[k] if k and table.time is None else 1
-    folds = [_folds(subject, table, k, repeat) for repeat in range(shuffles)]
-    results = [subject.search([subject.winner], table, each).result for each in folds]
+    folds = [_folds(search, table, k, repeat) for repeat in range(shuffles)]
+    results = [search.run_on([search.winner], table, each).result for each in folds]
     scores = [result.scores[metric.name][0] for result in results]
     spread = float(np.std(scores, ddof=1)) if shuffles > 1 else 0.0
     if table.time is not None:  # There is nothing to shuffle.
-        outputs = results[0].predictions.of(0)
-        values = to_cut(outputs) if subject.rule else outputs[metric.needs]
-        tries = OutOfFold(results[0].predictions.row, results[0].predictions.fold, values[None])
-        spread = correct(metric, rows_of(table), [tries], (0, 0), rule=subject.rule).error
+        tries, _ = results[0].predictions.read(search.reads)
+        spread = correct(metric, rows_of(table), [tries], (0, 0), rule=search.rule).error
     cost = sum(len(fit) for fit, _ in folds[0].splits) / len(table)
     return _Scheme(name, float(np.mean(scores)), spread, cost)

@@ -4,19 +4,20 @@ from collections import Counter
 
 import numpy as np
 
+from cvledger.core.chart import Chart, Series
 from cvledger.core.console import number
+from cvledger.studies.finding import Finding, Skipped, sentence
+from cvledger.studies.finished_search import MOST_CANDIDATES, FinishedSearch
 from cvledger.studies.reruns import reruns
-from cvledger.studies.study import Chart, Finding, Series, Skipped, sentence
-from cvledger.studies.subject import MOST_CANDIDATES, Subject
 
 
-def fresh_splits(subject: Subject) -> Finding:
-    winner = subject.winner
-    rivals = sorted(set(subject.scored) - {winner}, key=lambda n: (-subject.scores[n], n))
+def fresh_splits(search: FinishedSearch) -> Finding:
+    winner = search.winner
+    rivals = sorted(set(search.scored) - {winner}, key=lambda n: (-search.scores[n], n))
     if not rivals:
         raise Skipped("This does not apply: with one candidate, the winner cannot change.")
     numbers = sorted([winner, *rivals[: MOST_CANDIDATES - 1]])
-    table, runs = reruns(subject, numbers)
+    table, runs = reruns(search, numbers)
     wins = Counter(run.pick for run in runs)
     what = "fresh splits" if table.time is None else "shorter histories"
     if wins[winner] == len(runs):
@@ -28,13 +29,13 @@ def fresh_splits(subject: Subject) -> Finding:
             text += ", and could not be scored in some"
         elif widest := np.abs(leads).max():
             text += f", and otherwise was within {number(widest)} of the pick's "
-            text += subject.metric.title
+            text += search.metric.title
         else:
             text += ", and otherwise tied with the pick"
     shown = [winner, *(number for number, _ in wins.most_common() if number != winner)]
-    names = [subject.names[number] + " (winner)" * (number == winner) for number in shown]
-    series = Series("searches won", names, [wins[number] for number in shown])
+    names = [search.names[number] + " (winner)" * (number == winner) for number in shown]
+    series = Series("searches won", names, [wins[number] for number in shown], "bars")
     return Finding(
-        sentence(text, subject.sampled(table, numbers, "the best")),
-        Chart("bars", "candidate", f"searches won, of {len(runs)}", [series]),
+        sentence(text, search.sample_note(table, numbers, "the best")),
+        Chart("Searches won", "candidate", f"searches won, of {len(runs)}", [series], legend=False),
     )

@@ -11,11 +11,12 @@ from math import comb
 import numpy as np
 
 from cvledger.config.schema import CVConfig
+from cvledger.core.chart import STYLES, Chart, Series
 from cvledger.core.console import number
 from cvledger.data.table import Table
+from cvledger.studies.finding import Finding, Skipped, sentence
+from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import TOO_FEW, affordable, draw, folds_of, sample
-from cvledger.studies.study import Chart, Finding, Series, Skipped, sentence
-from cvledger.studies.subject import Subject
 
 _MOST_ROWS = 3_000
 _SIZES = 3
@@ -25,11 +26,11 @@ _FOLDS = 3
 _CANDIDATE_REPEATS = 120
 
 
-def optimism(subject: Subject) -> Finding:
-    numbers, metric = subject.some_candidates(), subject.metric
+def optimism(search: FinishedSearch) -> Finding:
+    numbers, metric = search.some_candidates(), search.metric
     if len(numbers) < 2:
         raise Skipped("This does not apply: with one candidate there is no luck of selection.")
-    table = sample(subject.train, _MOST_ROWS, subject.seed)
+    table = sample(search.train, _MOST_ROWS, search.seed)
     counts = sorted({2, max(2, round((2 * len(numbers)) ** 0.5)), len(numbers)})
     repeats = int(np.clip(_CANDIDATE_REPEATS // len(numbers), 4, 10))
     largest = min(len(table), affordable(table, _MOST_ROWS)) * 3 // 5
@@ -38,44 +39,49 @@ def optimism(subject: Subject) -> Finding:
         found = []
         for repeat in range(repeats if size >= _FEWEST_ROWS else 0):
             with suppress(Skipped):  # A small sample may lack a class.
-                found.append(_trial(subject, numbers, table, size, repeat, counts))
+                found.append(_trial(search, numbers, table, size, repeat, counts))
         if len(found) > repeats / 2:
             luck[size] = np.array(found)
     if not luck:
         raise Skipped(TOO_FEW)
     sizes = list(luck)
     mean = np.array([trials.mean(axis=0) for trials in luck.values()])
-    reach = np.array([2 * t.std(axis=0, ddof=1) / len(t) ** 0.5 for t in luck.values()])
+    margin = np.array([2 * t.std(axis=0, ddof=1) / len(t) ** 0.5 for t in luck.values()])
     text = f"Picking the best of {len(numbers)} candidates flatters its {metric.title} by "
-    if clear := np.flatnonzero(mean[:, -1] > reach[:, -1]).tolist():
+    if clear := np.flatnonzero(mean[:, -1] > margin[:, -1]).tolist():
         ends = sorted({clear[0], clear[-1]})
         text += " and by ".join(f"{number(mean[at, -1])} with {sizes[at]:,} rows" for at in ends)
         text += f", and by too little to measure with {sizes[-1]:,}" * (ends[-1] < len(sizes) - 1)
     else:
         text += f"less than this study can measure, even with {sizes[0]:,} rows"
     series = [
-        Series(f"{count} candidates", sizes, y, y - spread, y + spread)
-        for count, y, spread in zip(counts, mean.T, reach.T, strict=True)
+        Series(f"{count} candidates", sizes, y, style=style, low=y - spread, high=y + spread)
+        for count, y, spread, style in zip(counts, mean.T, margin.T, STYLES, strict=False)
     ]
     return Finding(
-        sentence(text, subject.sampled(table, numbers)),
-        Chart("lines", "rows searched on", f"optimism in {metric.title}", series, log_x=True),
+        sentence(text, search.sample_note(table, numbers)),
+        Chart("Optimism", "rows searched on", f"optimism in {metric.title}", series, log_x=True),
     )
 
 
 def _trial(
-    subject: Subject, numbers: list[int], table: Table, size: int, repeat: int, counts: list[int]
+    search: FinishedSearch,
+    numbers: list[int],
+    table: Table,
+    size: int,
+    repeat: int,
+    counts: list[int],
 ) -> list[float]:
     """Return the optimism of one search on `size` rows, for each count of candidates."""
-    random = np.random.default_rng([subject.seed, size, repeat])
-    seed, gap = int(random.integers(2**32)), subject.tuning.config.cv.gap
+    random = np.random.default_rng([search.seed, size, repeat])
+    seed, gap = int(random.integers(2**32)), search.tuning.config.cv.gap
     apart = CVConfig(scheme="holdout", validation_size=1 / 3, seed=seed, gap=gap)
     ((rest, aside),) = folds_of(table, apart).splits
     rows = draw(table, rest, size, random)
-    folds = subject.folds(table.take(rows), _FOLDS, repeat)
+    folds = search.folds(table.take(rows), _FOLDS, repeat)
     splits = [(rows[fit], rows[held]) for fit, held in folds.splits]
-    both = subject.fit_for_two(numbers, table, splits, [aside] * len(splits))
-    searched, true = (subject.score(table, tries) for tries in both)
+    both = search.fit_and_predict(numbers, table, splits, [aside] * len(splits))
+    searched, true = (search.score(table, tries) for tries in both)
     known = np.isfinite(searched) & np.isfinite(true)
     if known.sum() < 2:
         raise Skipped(TOO_FEW)

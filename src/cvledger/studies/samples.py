@@ -7,7 +7,7 @@ from cvledger.core.errors import UserError
 from cvledger.data.splitting.folds import Folds, make_folds
 from cvledger.data.splitting.sampling import hold_out
 from cvledger.data.table import Table
-from cvledger.studies.study import Skipped
+from cvledger.studies.finding import Skipped
 
 TOO_FEW = "The training rows have too few rows, labels, groups or times for this study."
 _FEWEST_RARE = 50

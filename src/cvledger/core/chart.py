@@ -1,10 +1,13 @@
-"""What a chart shows, apart from how it is drawn. Scores are in people's sign."""
+"""What a chart shows, apart from how it is drawn. A loss is given as a positive number."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any, Literal
 
 import numpy as np
+
+Numbers = Sequence[float] | np.ndarray
 
 Kind = Literal["lines", "curve", "steps", "drops", "points", "cloud", "bars", "guide", "rules"]
 """`lines` have markers and `curve` has none. `steps` keep each y until the next x, and `drops`
@@ -21,16 +24,28 @@ MOST_POINTS = 120
 
 @dataclass(frozen=True)
 class Series:
-    """One without a name stays out of the legend. `tips` replace the hover texts."""
+    """Points with one style. `low` and `high` bound an interval at each.
+
+    One without a name stays out of the legend. `tips` replace the hover texts.
+    """
 
     name: str
     x: Sequence[Any]
-    y: Sequence[float] = ()
+    y: Numbers = ()
     kind: Kind = "lines"
     style: str = VALIDATION
-    low: Sequence[float] = ()
-    high: Sequence[float] = ()
+    low: Numbers = ()
+    high: Numbers = ()
     tips: Sequence[str] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        """Leave out undefined points, and the last digits, in which machines differ."""
+        numbers = {"y": self.y, "low": self.low, "high": self.high}
+        numbers = {name: values for name, values in numbers.items() if len(values)}
+        kept = [at for at in range(len(self.x)) if all(isfinite(v[at]) for v in numbers.values())]
+        rounded = {name: [float(f"{v[at]:z.6g}") for at in kept] for name, v in numbers.items()}
+        tips = [self.tips[at] for at in kept if self.tips]
+        return vars(self) | {"x": [self.x[at] for at in kept], "tips": tips} | rounded
 
 
 @dataclass(frozen=True)
@@ -49,6 +64,19 @@ class Chart:
     baseline: float | None = None
     values: dict[str, str] = field(default_factory=dict)  # to print under the rows' names
     legend: bool = True
+
+    def to_json(self) -> dict[str, Any] | None:
+        """Return None if there is no point to draw."""
+        drawn = [points for series in self.series if (points := series.to_json())["x"]]
+        return vars(self) | {"series": drawn} if drawn else None
+
+    @staticmethod
+    def from_json(stored: Any) -> "Chart | None":
+        """Return None for anything but what `to_json` writes for a chart with points."""
+        try:
+            return Chart(**stored | {"series": [Series(**points) for points in stored["series"]]})
+        except (TypeError, KeyError):
+            return None
 
 
 def spaced(count: int, most: int = MOST_POINTS) -> np.ndarray:

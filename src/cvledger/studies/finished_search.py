@@ -8,8 +8,8 @@ import numpy as np
 
 from cvledger.config.schema import ComputeConfig
 from cvledger.core.console import number
-from cvledger.core.errors import UserError
-from cvledger.core.predictions import OutOfFold, Output, apply_threshold
+from cvledger.core.errors import AllFailedError, UserError
+from cvledger.core.predictions import OutOfFold, Output, apply_threshold, preferred
 from cvledger.data.splitting.folds import Folds, Pair
 from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
@@ -20,20 +20,15 @@ from cvledger.metrics.metric import Metric, get_metric
 from cvledger.metrics.threshold import Rule
 from cvledger.model.rows import rows_of
 from cvledger.model.tuning import Tuned, Tuning
+from cvledger.studies.finding import Skipped, sentence
 from cvledger.studies.samples import k_folds
-from cvledger.studies.study import Skipped, sentence
 
 MOST_CANDIDATES = 40
-_UNFIT = "Nothing could be scored on the smaller sets of rows that this study needs"
-
-
-def to_cut(outputs: dict[Output, np.ndarray]) -> np.ndarray:
-    """Return what a decision threshold is compared with."""
-    return outputs.get("proba", outputs.get("score", outputs["label"]))
+_UNSCORED = "Nothing could be scored on the smaller sets of rows that this study needs"
 
 
 @dataclass(frozen=True)
-class Subject:
+class FinishedSearch:
     """`scores` and `names` have one item for each candidate; a failed one scores NaN.
 
     `test` holds no labels, and `method` says how it was split off.
@@ -45,7 +40,7 @@ class Subject:
     names: list[str]
     test: Table
     method: str
-    shared: dict[Any, Any] = field(default_factory=dict)  # work that two studies need
+    cache: dict[Any, Any] = field(default_factory=dict)  # work that two studies need
 
     @property
     def train(self) -> Table:
@@ -59,6 +54,11 @@ class Subject:
     def rule(self) -> Rule | None:
         """How thresholds are chosen, if the metric depends on them."""
         return self.tuning.rule if self.metric.needs == "label" else None
+
+    @property
+    def reads(self) -> tuple[Output, ...]:
+        """The outputs to correct a score from: under a rule, those that a threshold cuts."""
+        return (*self.rule.reads, "label") if self.rule else self.metric.reads
 
     @property
     def seed(self) -> int:
@@ -78,7 +78,7 @@ class Subject:
         seed = int(np.random.default_rng([self.seed, repeat]).integers(2**32))
         return k_folds(table, k, seed=seed, gap=self.tuning.config.cv.gap)
 
-    def search(self, numbers: Sequence[int], table: Table, folds: Folds) -> Tuned:
+    def run_on(self, numbers: Sequence[int], table: Table, folds: Folds) -> Tuned:
         """Run the project's search, with its rule of selection, on these candidates and rows."""
         whole = self.tuning.plan
         parts = ("candidates", "keys", "values")
@@ -89,8 +89,10 @@ class Subject:
         )
         try:
             return tuning.run(self._compute(len(numbers) * len(folds.splits)), train_scores=False)
+        except AllFailedError as error:
+            raise Skipped(sentence(_UNSCORED, error.causes.most_common(1)[0][0])) from None
         except UserError as error:
-            raise Skipped(sentence(_UNFIT, str(error).split("\n  ", 1)[-1])) from None
+            raise Skipped(sentence(_UNSCORED, str(error))) from None
 
     def fit(
         self,
@@ -114,7 +116,7 @@ class Subject:
             scheduler=compute.scheduler,
         ).run(candidates)
         if all(result.errors):
-            raise Skipped(sentence(_UNFIT, str(result.errors[0])))
+            raise Skipped(sentence(_UNSCORED, str(result.errors[0])))
         return result
 
     def _compute(self, fits: int) -> ComputeConfig:
@@ -122,7 +124,7 @@ class Subject:
         compute = self.tuning.config.compute
         return compute.model_copy(update={"n_jobs": min(count_workers(compute.n_jobs), fits)})
 
-    def fit_for_two(
+    def fit_and_predict(
         self,
         numbers: Sequence[int],
         table: Table,
@@ -136,32 +138,35 @@ class Subject:
         pairs = list(zip(splits, others, strict=True))
         joined = [(fit, np.concatenate([held, more])) for (fit, held), more in pairs]
         result = self.fit([self.tuning.plan.candidates[n] for n in numbers], table, joined)
-        first = np.concatenate(
+        is_validation = np.concatenate(
             [np.arange(len(held) + len(more)) < len(held) for (_, held), more in pairs]
         )
-        rows = result.predictions.row[first]
+        rows = result.predictions.row[is_validation]
         weight = None if table.weight is None else table.weight[rows]
         found = []
         for at in np.flatnonzero(result.predictions.read(self.metric.reads)[1]).tolist():
             outputs = result.predictions.of(at)
-            if self.rule and len(outputs) > 1:
-                threshold = self.rule.choose(table.y[rows], to_cut(outputs)[first], weight)
+            if self.rule and outputs.keys() & self.rule.reads:
+                scores = preferred(outputs, self.rule.reads)[is_validation]
+                threshold = self.rule.choose(table.y[rows], scores, weight)
                 outputs = apply_threshold(outputs, threshold)
-            found.append(next(outputs[kind] for kind in self.metric.reads if kind in outputs))
+            found.append(preferred(outputs, self.metric.reads))
         values = np.stack(found)
-        one, two = (
+        on_validation, on_others = (
             OutOfFold(result.predictions.row[s], result.predictions.fold[s], values[:, s])
-            for s in (first, ~first)
+            for s in (is_validation, ~is_validation)
         )
-        return one, two
+        return on_validation, on_others
 
     def score(self, table: Table, tries: OutOfFold) -> np.ndarray:
         return pool_scores(self.metric, rows_of(table), [tries], on=0)[0]
 
-    def shown(self, score: float) -> str:
+    def format_score(self, score: float) -> str:
         return number(self.metric.shown(score))
 
-    def sampled(self, table: Table, numbers: Sequence[int] = (), which: str = "a random") -> str:
+    def sample_note(
+        self, table: Table, numbers: Sequence[int] = (), which: str = "a random"
+    ) -> str:
         """Say what a study left out, if anything."""
         parts = []
         if len(table) < len(self.train):
