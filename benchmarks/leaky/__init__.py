@@ -1,0 +1,1 @@
+"""How often leaky tries and copies are found on real tables, and how often falsely."""

@@ -1,0 +1,36 @@
+"""python -m benchmarks.leaky tries|copies: run a study, and print its figures."""
+
+import warnings
+from itertools import islice
+
+import click
+import pandas as pd
+
+from benchmarks.leaky.tables import PARTS, real_tables
+from benchmarks.leaky.tries import engineered_tries, tries_on, verdicts
+
+part_option = click.option("--part", type=click.Choice(PARTS), default="held-out")
+
+
+@click.group()
+def main():
+    warnings.simplefilter("ignore")
+
+
+@main.command(help="Count the tries that are named, on real targets and on every third shuffled.")
+@part_option
+@click.option("--tables", default=40)
+def tries(part, tables):
+    found = []
+    for number, (_, frame) in enumerate(islice(real_tables(part, 2_000), tables)):
+        cases = [tries_on(frame, noise=False), *engineered_tries(frame)]
+        cases += [tries_on(frame, noise=True)] if number % 3 == 0 else []
+        found += [verdict for case in cases for verdict in verdicts(*case)]
+    found = pd.DataFrame(found)
+    found["flattering and named"] = found.flattering & found.named
+    counts = found.assign(tries=1).groupby(["kind", "name"]).sum()
+    click.echo(f"{counts.to_string()}\n\n{counts.groupby('kind').sum().to_string()}")
+
+
+if __name__ == "__main__":
+    main()

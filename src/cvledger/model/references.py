@@ -1,0 +1,141 @@
+"""Plain models, fitted honestly on the project's folds, to hold a try against."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.ensemble import ExtraTreesRegressor, HistGradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import NearestNeighbors
+
+from cvledger.data.table import Table
+from cvledger.model.features import table_features
+
+Split = tuple[np.ndarray, np.ndarray]
+
+_MOST_ROWS = 30_000  # That references are fitted on.
+_MOST_KERNEL_ROWS = 3_000
+_MOST_CELLS = 20_000_000  # Of a dense matrix of features.
+_MOST_FITS = 10
+
+
+class References:
+    """Iterates over out-of-fold outputs for `sample`, fitting each model when it is first asked."""
+
+    def __init__(self, train: Table, splits: Sequence[Split]) -> None:
+        self._train, self._splits = train, splits
+        self._fitted: list[np.ndarray] = []
+        self._unfitted = self._fit()
+
+    @cached_property
+    def _sampled(self) -> np.ndarray:
+        rows = len(self._train)
+        return np.sort(np.random.default_rng(0).choice(rows, min(rows, _MOST_ROWS), replace=False))
+
+    @cached_property
+    def sample(self) -> Table:
+        return self._train.take(self._sampled)
+
+    @cached_property
+    def _folds(self) -> list[Split]:
+        """The first fold that validates each row, as indices into the sample; many are merged."""
+        unseen, chosen = np.ones(len(self._train), bool), []
+        for number, (_, held) in enumerate(self._splits):
+            if len(held := held[unseen[held]]):
+                chosen.append((number, held))
+                unseen[held] = False
+            if not unseen.any():
+                break
+        folds, step = [], -(-len(chosen) // _MOST_FITS)
+        for start in range(0, len(chosen), step):
+            held = np.concatenate([rows for _, rows in chosen[start : start + step]])
+            validates = np.isin(self._sampled, held)
+            fits = np.isin(self._sampled, self._splits[chosen[start][0]][0]) & ~validates
+            if validates.any() and len(np.unique(self.sample.y[fits])) > 1:
+                folds.append((np.flatnonzero(fits), np.flatnonzero(validates)))
+        return folds
+
+    @cached_property
+    def place(self) -> np.ndarray:
+        """Each training row's index in the sample, or -1 if no reference predicts it."""
+        place = np.full(len(self._train), -1)
+        for _, held in self._folds:
+            place[self._sampled[held]] = held
+        return place
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """The sample's target: (rows, classes) for over two classes, and otherwise (rows, 1)."""
+        y, classes = self.sample.y, self._train.schema.n_classes
+        if not classes:
+            return pd.DataFrame(y).rank(pct=True).to_numpy()
+        return (y[:, None] == np.arange(classes == 2, classes)) * 1.0
+
+    @cached_property
+    def _features(self) -> Any:
+        """The sample's features as numbers. This reads no label, so one fit serves all folds."""
+        X = table_features(self._train.schema.features).fit_transform(self.sample.X)
+        has_text = "text" in self._train.schema.features.values()
+        small = X.shape[0] * X.shape[1] <= _MOST_CELLS
+        return X.toarray() if sparse.issparse(X) and small and not has_text else X
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        yield from self._fitted
+        for reference in self._unfitted:
+            self._fitted.append(reference)
+            yield reference
+
+    def _fit(self) -> Iterator[np.ndarray]:
+        """Yield out-of-fold outputs shaped like `target`, the cheapest first."""
+        X, y, target = self._features, self.sample.y, self.target
+        if self._train.schema.classes:
+            yield self._out_of_fold(LogisticRegression(max_iter=200), y)
+        else:  # One of them is exact where the target is a sum of features.
+            yield self._out_of_fold(Ridge(1e-3), y)
+            yield self._out_of_fold(Ridge(), target)
+        if not sparse.issparse(X) and target.shape[1] <= 10:
+            leaf = min(20, len(y) // 50 + 2)
+            boosting = HistGradientBoostingRegressor(min_samples_leaf=leaf, random_state=0)
+            yield self._out_of_fold(MultiOutputRegressor(boosting), target)
+        share = 0.5 if X.shape[1] <= 100 else "sqrt"
+        rows = min(1.0, 8_000 / len(y))
+        sampling = {"bootstrap": True, "max_samples": rows} if rows < 1 else {}
+        forest = ExtraTreesRegressor(50, max_features=share, random_state=0, **sampling)
+        yield self._out_of_fold(forest, target)
+        if len(y) <= _MOST_KERNEL_ROWS:
+            squares = X.multiply(X) if sparse.issparse(X) else X**2
+            spread = max(float(squares.sum()) / len(y), 1e-9)
+            for width, penalty in ((1, 0.1), (5, 0.001)):
+                kernel = KernelRidge(alpha=penalty, kernel="rbf", gamma=1 / (width * spread))
+                yield self._out_of_fold(kernel, target - target.mean(axis=0))
+
+    def _out_of_fold(self, model: Any, y: np.ndarray) -> np.ndarray:
+        X, outputs = self._features, np.zeros((len(y), self._train.schema.n_classes or 1))
+        width = self.target.shape[1]
+        with warnings.catch_warnings(action="ignore"):
+            for fit, held in self._folds:
+                model.fit(X[fit], y[fit])
+                if isinstance(model, LogisticRegression):
+                    outputs[np.ix_(held, model.classes_)] = model.predict_proba(X[held])
+                else:
+                    outputs[held, -width:] = model.predict(X[held]).reshape(len(held), -1)
+        return outputs[:, -width:]
+
+    @cached_property
+    def neighbours(self) -> np.ndarray:
+        """(pairs, 2): rows of one fold, of which one is among the four nearest to the other."""
+        fold = np.full(len(self._sampled), -1)
+        for number, (_, held) in enumerate(self._folds):
+            fold[held] = number
+        asked = np.flatnonzero(fold >= 0)[:5_000]
+        search = NearestNeighbors(n_neighbors=5, algorithm="brute").fit(self._features)
+        near = search.kneighbors(self._features[asked], return_distance=False)
+        pairs = np.column_stack([np.repeat(asked, 5), near.ravel()])
+        left, right = pairs.T
+        return np.unique(np.sort(pairs[(left != right) & (fold[left] == fold[right])]), axis=0)
