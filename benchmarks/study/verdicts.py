@@ -13,7 +13,8 @@ from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric
 from cvledger.metrics.threshold import parse_rule
 
-FIRST_SEED = 0
+FIRST_SEED = 10_000
+"""The constants of `has_signal` were set on seeds below this one."""
 OWN = {
     "kappa": make_scorer(cohen_kappa_score),
     "own f1_macro": make_scorer(f1_score, average="macro"),
@@ -45,6 +46,11 @@ CASES = [
     Case("neg_mean_absolute_error", 0, 200),
     Case("neg_median_absolute_error", 0, 60, 5),
     Case("kappa", 2, 60, 3),
+    Case("roc_auc", 2, 20, 500),
+    Case("roc_auc_ovr", 3, 45, 200),
+    Case("average_precision", 2, 100, 1, positives=0.15),
+    Case("precision", 2, 60),
+    Case("neg_mean_absolute_error", 0, 15, 300),
     Case("own f1_macro", 3, 90, 1),
     Case("average_precision", 2, 100, positives=0.15),
     Case("neg_brier_score", 2, 200, positives=0.15),
@@ -132,8 +138,8 @@ def signal(draws):
     for case in CASES:
         effect = 5 / case.rows**0.5 * (1 if case.design == "folds" else 2)
         false, found = (
-            np.mean([_found(case, size, seed) for seed in range(draws)], axis=0)
-            for size in (0, effect)
+            np.mean([_found(case, size, seed) for seed in range(count)], axis=0)
+            for size, count in ((0, draws), (effect, max(1, draws // 3)))
         )
         results[str(case)] = {
             "on noise": false[0],

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import KFold, LeaveOneOut, RepeatedKFold, TimeSeriesSplit
 
 from cvledger.core.predictions import OutOfFold, Rows
@@ -87,6 +88,13 @@ def test_the_best_of_many_guesses_has_no_signal(name):
         rows = Rows(y + 0.0, 0) if "squared" in name else Rows(y, 2)
         found += signal(name, rows, guesses, parse_rule("f1") if name == "f1" else None)
     assert found <= 2
+
+
+def test_guessing_shows_no_signal_under_an_own_metric_that_punishes_constants():
+    y, guesses = np.random.default_rng(0).integers(3, size=(2, 600))
+    macro_f1 = make_scorer(f1_score, average="macro")
+    assert not signal(macro_f1, Rows(y, 3), guesses[None])
+    assert signal(macro_f1, Rows(y, 3), np.where(np.arange(600) % 4, guesses, y)[None])
 
 
 def test_rows_of_one_group_count_once():

@@ -16,6 +16,10 @@ from cvledger.metrics.metric import Metric
 FALSE_SIGNAL = 0.03
 """The level of the one-sided test. It is below the promised 5%, since the error is approximate."""
 
+LUCK_ERROR = 1 / 3
+"""The standard error of the estimated luck of selection, as a share of it. Both constants were set
+by simulation: `python -m benchmarks.study signal`."""
+
 
 def baseline(metric: Metric, rows: Rows, row: np.ndarray, fold: np.ndarray) -> OutOfFold:
     """Return, as one try on these slots, the predictions of the best of scikit-learn's dummies.
@@ -56,19 +60,22 @@ def has_signal(
     pair = Replay(replay.metric, rows, [both], on=0)
     if np.isnan(pair.scores[1]):
         return True
-    # Small folds lower some scores, such as R², and the corrected score may be free of that.
+    # Small folds bias some scores, R² down and average precision up. The corrected score may be
+    # free of that bias, and then what it is compared with must be too.
     to_beat = pair.scores[1] - min(0.0, pair.small_fold_bias[1])
-    to_beat = float(np.fmax(to_beat, _by_chance(replay.metric, rows, both)))
+    bias = pair.small_fold_bias[0]
+    if bias > 0 and corrected.value <= pair.scores[0] - bias:
+        both = replace(both, fold=np.zeros_like(both.fold))
+    to_beat = float(np.fmax(to_beat, _shuffled_score(replay.metric, rows, both)))
     gain = corrected.value - to_beat
     if not gain > TIE * abs(to_beat):
         return False
-    # The luck that was taken out is itself an estimate.
     luck = replay.scores[number] - corrected.value
-    error = hypot(_paired_error(pair, corrected.value, to_beat), luck / 2)
+    error = hypot(_paired_error(pair, corrected.value, to_beat), LUCK_ERROR * luck)
     return bool(gain > quantile(pair.freedom, FALSE_SIGNAL) * error)
 
 
-def _by_chance(metric: Metric, rows: Rows, tries: OutOfFold) -> float:
+def _shuffled_score(metric: Metric, rows: Rows, tries: OutOfFold) -> float:
     """The mean score of try 0's predictions, shuffled among the rows.
 
     They too ignore the features, and under a metric such as macro F1 they beat every constant.
@@ -88,14 +95,13 @@ def _paired_error(pair: Replay, score: float, to_beat: float) -> float:
     ratio = (best - score) / (best - to_beat) if isfinite(best) and best > to_beat else 1.0
     spread = min(deviation(pair.inside[0] - share * pair.inside[1]) for share in (1.0, ratio))
     variance = (spread / pair.draws.spread(pair.draws.inside)) ** 2
-    if pair.blocks[0].n_folds > 1:
-        variance *= 2  # Each row also trains the other folds' fits (Nadeau and Bengio 2003).
     if isfinite(worst) and isfinite(best):
         # A lucky score near the top understates its variance. Add what a proportion's would gain
         # on the way down to the baseline (Wilson 1927).
         gained = (to_beat - worst) * (best - to_beat) - (score - worst) * (best - score)
         variance += max(0.0, gained) / evidence.support
-    return sqrt(variance)
+    # Each row also trains the other folds' fits, which doubles it (Nadeau and Bengio 2003).
+    return sqrt(variance * (2 if pair.blocks[0].n_folds > 1 else 1))
 
 
 def _best(metric: Metric, rows: Rows, dummies: Iterable[OutOfFold]) -> OutOfFold:
