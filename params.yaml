@@ -14,6 +14,7 @@ data:
   drop: []
   encoding: utf-8
   sheet: null
+  column_names: []
   decimal: null
   day_first: null
   missing: []

@@ -15,6 +15,7 @@ drop: []           # columns that are not features
 
 encoding: utf-8
 sheet: null        # of a workbook
+column_names: []   # of a file without a header, in its order
 decimal: null      # "." or ",", where the file leaves it open
 day_first: null    # true if 03/04/2025 is in April, where the file leaves it open
 missing: []        # further words that mean "missing"

@@ -25,6 +25,12 @@ from cvledger.cli.options import FILE
 @click.option("--encoding", metavar="NAME", help="Such as cp1252. The default is utf-8.")
 @click.option("--missing", multiple=True, metavar="WORD", help="Means no value. Repeatable.")
 @click.option("--sheet", metavar="NAME", help="Of a workbook.")
+@click.option(
+    "--column-names",
+    metavar="A,B,...",
+    callback=lambda _, __, names: names and names.split(","),
+    help="Of a file without a header.",
+)
 @click.option("--decimal", type=click.Choice([".", ","]), help="If the file leaves it open.")
 @click.option("--day-first/--month-first", default=None, help="If the dates leave it open.")
 def init(folder: Path | None, data: Path, here: bool, metric: str | None, **keys: Any) -> None:

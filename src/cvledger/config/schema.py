@@ -47,6 +47,7 @@ class DataConfig(Section):
     positive: Text | None = None
     encoding: str = "utf-8"
     sheet: Text | None = None
+    column_names: Names = []
     decimal: Literal[".", ","] | None = None
     day_first: bool | None = None
     missing: Names = []

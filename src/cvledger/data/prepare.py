@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cvledger.config.schema import DataConfig
 from cvledger.core.console import counted
+from cvledger.core.errors import UserError
 from cvledger.data.identity.copies import find_copies, join_units
 from cvledger.data.identity.hashing import hash_numbers, hash_words
 from cvledger.data.identity.identify import carry_over, combine, make_keys, recall_copies
@@ -18,7 +19,7 @@ from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.conform import find_features, read_features
 from cvledger.data.reading.kinds import feature_values, is_exported_index
 from cvledger.data.reading.labels import Labels, plain_label, read_labels
-from cvledger.data.reading.names import Names, listed
+from cvledger.data.reading.names import Names, listed, name_key
 from cvledger.data.reading.numbers import decimal_shown
 from cvledger.data.reading.roles import (
     Roles,
@@ -46,9 +47,19 @@ class Prepared:
 
 def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     """Read `config.path`. With a `memory` folder, rows keep the identities of the last run."""
+    given = config.column_names
     cells = read_cells(
-        Path(config.path), [config.target], encoding=config.encoding, sheet=config.sheet
+        Path(config.path),
+        given or [config.target],
+        encoding=config.encoding,
+        sheet=config.sheet,
+        layouts=[given] if given else [],
     )
+    if given and set(map(name_key, cells.columns)) != set(map(name_key, given)):
+        raise UserError(
+            f"data.column_names is {listed(given)}, but {config.path} names its own columns: "
+            f"{listed(cells.columns)}. Remove the setting."
+        )
     roles = find_roles(config, list(cells.columns))
     decimal = config.decimal or decimal_shown(cells.columns.values())
     style = Style(decimal, config.day_first, config.missing, cells.separator, bool(config.decimal))
@@ -73,6 +84,7 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
         decimal=style.decimal,
         day_first=style.day_first,
         missing=list(config.missing),
+        column_names=list(given),
         notations={name: shown for name in features if (shown := columns[name].notation)},
     )
     keys = _identify(columns, roles, labels, rows, memory)
@@ -184,7 +196,13 @@ def read_new_rows(
     Without `data.id`, the columns that were read as identifiers serve as ids. Cells that cannot
     be read as their column's kind become missing, with a logged warning.
     """
-    cells = read_cells(Path(path), list(schema.features), encoding=encoding or "utf-8", sheet=sheet)
+    cells = read_cells(
+        Path(path),
+        list(schema.features),
+        encoding=encoding or "utf-8",
+        sheet=sheet,
+        layouts=schema.layouts,
+    )
     found = find_features(list(cells.columns), schema)
     by_feature = {feature: cells.columns[name] for feature, name in found.items()}
     features, notes = read_features(by_feature, schema, cells.rows, cells.separator)

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from cvledger.core.digest import digest
 from cvledger.core.files import replacing
+from cvledger.data.reading.names import tidy
 
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind
@@ -44,6 +45,7 @@ class Schema:
     spellings: dict[str, list[str]] = field(default_factory=dict)
     time_units: dict[str, str] | None = None
     notations: dict[str, str] = field(default_factory=dict)
+    column_names: list[str] = field(default_factory=list)
 
     @property
     def n_classes(self) -> int:
@@ -53,6 +55,12 @@ class Schema:
     def labels(self) -> pd.Index:
         """The classes in the order of their codes, as numbers or booleans if all of them are."""
         return as_written(pd.Series(self.classes, dtype="str"))
+
+    @property
+    def layouts(self) -> list[list[str]]:
+        """The names that a file of new rows without a header may have: with the target or not."""
+        unlabelled = [name for name in self.column_names if tidy(name) != self.target]
+        return [self.column_names, unlabelled] if self.column_names else []
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -23,7 +23,7 @@ from cvledger.core.console import say
 from cvledger.core.files import write_text
 
 _DATA_LINK = layout.LOCAL / "file-named-in-data.path"
-_READERS = ["cvledger", "numpy", "pandas", "pyarrow", "duckdb", "python_calamine"]
+_READERS = ["cvledger", "numpy", "pandas", "pyarrow", "clevercsv", "python_calamine"]
 _LEARNERS = ["cvledger", "numpy", "pandas", "scipy", "sklearn"]
 
 

@@ -15,7 +15,7 @@ from cvledger.metrics.metric import get_metric
 
 _LISTED = 40
 _FLAGS = {f"data.{key}": f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}
-_FLAGS |= {"data.day_first": "--day-first or --month-first"}
+_FLAGS |= {"data.day_first": "--day-first or --month-first", "data.column_names": "--column-names"}
 
 
 def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:

@@ -1,81 +1,138 @@
-"""CSV and its kin. The names that the caller wants settle the separator and the header's line."""
+"""CSV and its kin."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
-import zipfile
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice, pairwise
+from operator import contains
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from cvledger.core.errors import UserError
+from cvledger.data.reading.header import HEAD_ROWS, Expected, find_header, pattern, usual_width
 from cvledger.data.reading.limits import MAX_BYTES, check_shape, check_size
-from cvledger.data.reading.names import as_typed, listed, name_key
+from cvledger.data.reading.names import listed
+from cvledger.data.reading.packing import open_bytes
 
-HEAD_ROWS = 50
 _SEPARATORS = ",;\t| "
 _BLOCK = 2**23
 _END = "\x04"
+_ALIGNED_CELL = re.compile(r'(?:"[^"]*")+|[^ \t\n]+')
 
 
-def open_bytes(path: Path) -> Any:
-    """Open a file for reading, unpacked if its suffix says that it is packed."""
-    suffix = path.suffix.lower()
-    if suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            files = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-            if len(files) != 1:
-                raise UserError(f"{path} holds {len(files)} files. Unpack the one with the table.")
-            return archive.open(files[0])
-    if suffix == ".zst":
-        return pa.input_stream(path, compression="zstd")
-    openers: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-    return openers.get(suffix, open)(path, "rb")
+class _BrokenRow(UserError):
+    """The rows do not come out whole."""
 
 
-def find_header(rows: list[list[str]], wanted: Sequence[str]) -> tuple[int, int]:
-    """Return how many wanted names the header holds, and its index among the first rows."""
-    names = {name_key(word) for name in wanted for word in as_typed(name)}
-    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    wide = [index for index, width in enumerate(widths) if 2 * width > max(widths)]
-    best = (0, wide[0] if wide else 0)
-    for index, row in enumerate(rows):
-        hits = len(names.intersection(map(name_key, row)))
-        # A title may mention a wanted name, but it is narrower than the table.
-        if hits > best[0] or (hits and hits == best[0] and best[1] not in wide and index in wide):
-            best = (hits, index)
-        if best[0] >= len(wanted) and best[1] in wide:
-            break
-    return best
-
-
-def _parse(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """Return the rows in these lines, and how many lines have been read after each."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    pairs = [(row, reader.line_num) for row in reader]
-    return [row for row, _ in pairs], [end for _, end in pairs]
-
-
-def _layout(lines: list[str], wanted: Sequence[str]) -> tuple[str, list[str], int, int]:
-    """Return the separator, the header, and the number of lines above it and up to its end."""
+def read_delimited(
+    path: Path, expected: Expected, encoding: str
+) -> tuple[list[str], list[pa.ChunkedArray], int, str]:
+    """Return the names, the columns as text, the lines above the table, and the separator."""
+    with io.TextIOWrapper(open_bytes(path), encoding) as text:
+        lines = _head(text)
+    if not "".join(lines).strip():
+        return [], [], 0, ","
+    if "\0" in lines[0]:
+        raise UnicodeError("its first line holds zero bytes")
     csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
-    choices: list[tuple[tuple[int, int, int], tuple[str, list[str], int, int]]] = []
-    for separator in _SEPARATORS:
-        rows, ends = _parse(lines, separator)
-        hits, start = find_header(rows, wanted)
-        header = rows[start]
-        regular = sum(len(row) == len(header) for row in rows[start:]) if len(header) > 1 else 0
-        if separator == " " and (not hits or any(rank[0] for rank, _ in choices)):
-            continue
-        above = ends[start - 1] if start else 0
-        choices.append(((hits, regular, len(header)), (separator, header, above, ends[start])))
-    return max(choices, key=lambda choice: choice[0])[1]
+    separator = _separator(lines, expected)
+    try:
+        return *_read(path, expected, encoding, separator), separator
+    except _BrokenRow:
+        # Programs that write tabs often quote nothing, and those that write spaces align columns.
+        if separator == " ":
+            return *_read(path, expected, encoding, separator, aligned=True), separator
+        if separator == "\t" and not all(line.startswith('"') for line in lines[:2]):
+            with suppress(_BrokenRow):
+                return *_read(path, expected, encoding, separator, quotes=False), separator
+        raise
+
+
+def _head(text: io.TextIOWrapper) -> list[str]:
+    lines = list(islice(iter(lambda: text.readline(_BLOCK), ""), HEAD_ROWS))
+    return [*(line.lstrip("\ufeff") for line in lines[:1]), *lines[1:]]
+
+
+def _single_spaced(line: str) -> str:
+    return " ".join(_ALIGNED_CELL.findall(line)) + "\n"
+
+
+def _parse(
+    lines: list[str], separator: str, quotes: bool = True
+) -> tuple[list[list[str]], list[int]]:
+    """Return the rows in these lines, and how many lines lie above each row and above the end."""
+    lines = [*map(_single_spaced, lines)] if separator == " " else lines
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
+    )
+    pairs = [(row, reader.line_num) for row in reader]
+    return [row for row, _ in pairs], [0, *(end for _, end in pairs)]
+
+
+def _separator(lines: list[str], expected: Expected) -> str:
+    """Let CleverCSV choose among the separators that give the expected columns, or among all."""
+
+    def fits(separator: str) -> bool:
+        rows = _parse(lines, separator)[0]
+        return usual_width(rows) in map(len, expected.layouts) or any(
+            hits and len(row) > 1 and abs(usual_width(rows[index:][1:] or [row]) - len(row)) <= 1
+            for index, (row, hits) in enumerate(zip(rows, expected.hits(rows), strict=True))
+        )
+
+    # Spaces come last, since names and values hold them too.
+    choices = [*filter(fits, _SEPARATORS[:-1])] or [*filter(fits, " ")]
+    if not choices and any(expected.hits([[line.strip('"\n')] for line in lines])):
+        choices = [","]  # There is one column.
+    if len(choices) == 1:
+        return choices[0]
+    import clevercsv
+
+    sample = "".join(lines)[:50_000]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=choices or _SEPARATORS)
+    return (dialect and dialect.delimiter) or [*choices, ","][0]
+
+
+def _read(
+    path: Path,
+    expected: Expected,
+    encoding: str,
+    separator: str,
+    *,
+    quotes: bool = True,
+    aligned: bool = False,
+) -> tuple[list[str], list[pa.ChunkedArray], int]:
+    with io.TextIOWrapper(open_bytes(path), encoding) as text:
+        lines = _head(text)
+        rest: Iterator[str] = iter(lambda: text.read(2**20), "")
+        if aligned:
+            lines, rest = [*map(_single_spaced, lines)], map(_single_spaced, text)
+        rows, starts = _parse(lines, separator, quotes)
+        header = find_header(path, rows, expected)
+        names, lines = header.names, lines[starts[header.body] :]
+        check_shape(path, 0, len(names))
+        widths = {len(row) for row in rows[header.body : -1] if row}
+        if widths == {len(names) + 1} and not lines[0].rstrip("\n").endswith(separator):
+            names = ["", *names]  # R's write.table gives the row labels no heading.
+        elif widths == {len(names) + 1}:
+            names = [*names, ""]
+        elif widths == {len(names) - 1} and not names[-1].strip():
+            names = names[:-1]
+        # A last row of our own shows whether a quote was left open, since that would swallow it.
+        last = f"\n{separator * (len(names) - 1)}{_END}\n"
+        columns = _read_body(
+            path, _Utf8(path, chain(lines, rest, [last])), len(names), separator, quotes
+        )
+    _check_quotes(path, columns, separator)
+    return names, columns, starts[header.above]
 
 
 class _Utf8(io.RawIOBase):
@@ -97,34 +154,9 @@ class _Utf8(io.RawIOBase):
         return content
 
 
-def read_delimited(
-    path: Path, wanted: Sequence[str], encoding: str
-) -> tuple[list[str], list[pa.ChunkedArray], int, str]:
-    """Return the names, the columns as text, the lines above the header, and the separator."""
-    with io.TextIOWrapper(open_bytes(path), encoding) as text:
-        lines = list(islice(iter(lambda: text.readline(_BLOCK), ""), HEAD_ROWS))
-        if not "".join(lines).strip():
-            return [], [], 0, ","
-        if "\0" in lines[0]:
-            raise UnicodeError("its first line holds zero bytes")
-        lines[0] = lines[0].lstrip("\ufeff")
-        separator, header, above, end = _layout(lines, wanted)
-        check_shape(path, 0, len(header))
-        widths = {len(row) for row in _parse(lines[end:], separator)[0][:-1] if row}
-        if widths == {len(header) + 1} and not lines[end].rstrip("\n").endswith(separator):
-            header = ["", *header]  # R's write.table gives the row labels no heading.
-        elif widths == {len(header) + 1}:
-            header = [*header, ""]
-        elif widths == {len(header) - 1} and not header[-1].strip():
-            header = header[:-1]
-        # A last row of our own shows whether a quote was left open, since that would swallow it.
-        last = f"\n{separator * (len(header) - 1)}{_END}\n"
-        body = _Utf8(path, chain(lines[end:], iter(lambda: text.read(2**20), ""), [last]))
-        columns = _read_body(path, body, len(header), separator)
-    return header, columns, above, separator
-
-
-def _read_body(path: Path, body: _Utf8, width: int, separator: str) -> list[pa.ChunkedArray]:
+def _read_body(
+    path: Path, body: _Utf8, width: int, separator: str, quotes: bool
+) -> list[pa.ChunkedArray]:
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -140,7 +172,10 @@ def _read_body(path: Path, body: _Utf8, width: int, separator: str) -> list[pa.C
             body,
             arrow_csv.ReadOptions(column_names=names, block_size=_BLOCK, use_threads=False),
             arrow_csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=separator,
+                quote_char='"' if quotes else False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
@@ -151,12 +186,43 @@ def _read_body(path: Path, body: _Utf8, width: int, separator: str) -> list[pa.C
         if not ragged:
             raise
         row = ragged[0]
-        raise UserError(
-            f"Row {row.number:,} of {path} has {row.actual_columns} values, but the header has "
-            f"{width}: {listed([row.text])}. Mend or remove the row; a value that holds "
-            f"{separator!r} needs double quotes around it."
+        quote = " opens a quote that spans lines, and" if "\n" in row.text else ""
+        raise _BrokenRow(
+            f"Row {row.number:,} of {path}{quote} has {row.actual_columns} values, but the table "
+            f"has {width} columns: {listed([row.text])}. Mend or remove the row; a value that "
+            f"holds {separator!r} needs double quotes around it."
         ) from None
     table = pa.Table.from_batches(batches, reader.schema)
     if table[-1][-1].as_py() != _END:
-        raise UserError(f"Row {count:,} of {path} opens a quote that never closes. Mend the row.")
+        raise _BrokenRow(f"Row {count:,} of {path} opens a quote that never closes. Mend the row.")
     return table[:-1].columns
+
+
+def _check_quotes(path: Path, columns: list[pa.ChunkedArray], separator: str) -> None:
+    """Refuse cells of several lines that are really rows, caught between two stray quotes.
+
+    Such a file is valid CSV. What gives it away is that, around most line breaks in those cells,
+    the text holds separators and the values of the neighbouring columns.
+    """
+    for place, column in enumerate(columns):
+        broken = pc.match_substring(column, "\n")
+        cells = column.filter(broken)[:1000].to_pylist()
+        breaks = list(islice(chain.from_iterable(pairwise(c.split("\n")) for c in cells), 1000))
+        if not breaks:
+            continue
+        known = [set(map(pattern, other[:1000].to_pylist())) - {""} for other in columns]
+        between_rows = []
+        for before, after in breaks:
+            # One row would end with the later columns, and the next start with the earlier ones.
+            ends = before.split(separator)[1:][::-1][: len(columns) - 1 - place][::-1]
+            values = [*after.split(separator)[:-1][:place], "", *ends]
+            if len(values) == len(columns):
+                between_rows.append(any(map(contains, known, map(pattern, values))))
+        # If one cell has swallowed most of the file, too few values are left to compare with.
+        most = len(between_rows) == len(breaks) and cells[0].count("\n") > max(10, len(column))
+        if most or 2 * sum(between_rows) > len(breaks):
+            raise _BrokenRow(
+                f"Row {pc.index(broken, True).as_py() + 1:,} of {path} opens a quote that only a "
+                f"later row closes: {listed(cells[0].splitlines()[:1])}. Remove the stray quote, "
+                'or put the whole value in quotes and write the quotes inside it as "".'
+            )

@@ -1,34 +1,30 @@
 """From a file to named columns of cells."""
 
 import csv
-import io
-import json
 import lzma
 import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from cvledger.core.console import counted
-from cvledger.core.errors import UserError, suggest
+from cvledger.core.errors import UserError
 from cvledger.data.reading.columns import Style, read_column
-from cvledger.data.reading.delimited import HEAD_ROWS, find_header, open_bytes, read_delimited
-from cvledger.data.reading.limits import check_file, check_shape
+from cvledger.data.reading.delimited import read_delimited
+from cvledger.data.reading.formats import read_sheet, read_typed
+from cvledger.data.reading.header import Expected
+from cvledger.data.reading.limits import check_file
 from cvledger.data.reading.names import fold, listed, tidy
-from cvledger.data.reading.scalars import from_values
+from cvledger.data.reading.packing import file_format
 
-_SHEETS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
-_JSON = {".jsonl", ".ndjson", ".json"}
 _SUMMARIES: dict[str, Callable[[np.ndarray], Any]] = {
     **dict.fromkeys(["total", "totals", "grand total", "sum", "summe", "gesamt"], np.sum),
     **dict.fromkeys(["average", "averages", "avg", "mean", "mittelwert"], np.mean),
@@ -37,7 +33,15 @@ _SUMMARIES: dict[str, Callable[[np.ndarray], Any]] = {
     **dict.fromkeys(["max", "maximum"], np.max),
     **{"median": np.median, "count": len, "n": len},
 }
-_DAMAGE = (OSError, EOFError, csv.Error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
 
 
 @dataclass(frozen=True)
@@ -50,22 +54,32 @@ class Cells:
     notes: list[str]
 
 
-def read_cells(path: Path, wanted: Sequence[str], *, encoding: str, sheet: str | None) -> Cells:
-    """Read the table whose header holds the `wanted` names, without its empty rows."""
+def read_cells(
+    path: Path,
+    wanted: Sequence[str],
+    *,
+    encoding: str,
+    sheet: str | None,
+    layouts: Sequence[Sequence[str]] = (),
+) -> Cells:
+    """Read the table whose header holds the `wanted` names, without its empty rows.
+
+    A file without a header takes its names from `layouts`: the list that has one for each column.
+    """
     check_file(path)
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    if sheet is not None and not suffixes & _SHEETS:
-        raise UserError(f"data.sheet is '{sheet}', but {path} is no workbook. Remove the setting.")
-    separator, skipped = None, 0
+    expected, separator, skipped = Expected(wanted, layouts), None, 0
     try:
-        if suffixes & {".parquet", ".pq"}:
-            names, columns = _read_parquet(path)
-        elif suffixes & _SHEETS:
-            names, columns, skipped = _read_sheet(path, wanted, sheet)
-        elif suffixes & _JSON:
-            names, columns = _read_json_lines(path, encoding)
+        form = file_format(path)
+        if form == "a workbook":
+            names, columns, skipped = read_sheet(path, expected, sheet)
+        elif sheet is not None:
+            raise UserError(
+                f"data.sheet is '{sheet}', but {path} is no workbook. Remove the setting."
+            )
+        elif form == "text":
+            names, columns, skipped, separator = read_delimited(path, expected, encoding)
         else:
-            names, columns, skipped, separator = read_delimited(path, wanted, encoding)
+            names, columns = read_typed(path, form, encoding)
     except (UnicodeError, LookupError) as error:
         raise UserError(
             f"{path} cannot be read with data.encoding '{encoding}' ({error}). Set data.encoding "
@@ -156,100 +170,3 @@ def _named(path: Path, header: list[str], columns: list[Any]) -> dict[str, pa.Ch
             f"{path} has several columns named {listed(repeated)}. Rename or remove one."
         )
     return dict(named)
-
-
-def _read_parquet(path: Path) -> tuple[list[str], list[pa.ChunkedArray]]:
-    with pq.ParquetFile(path, pre_buffer=False) as file:
-        check_shape(path, file.metadata.num_rows, len(file.schema_arrow))
-        table = file.read(use_threads=False)
-    return table.column_names, [*map(_decoded, table.schema, table.columns)]
-
-
-def _decoded(field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Undo the encodings of pandas' categories and periods."""
-    if pa.types.is_dictionary(column.type):
-        return column.cast(column.type.value_type)
-    # Arrow knows the type of periods only once pandas has told it.
-    about, freq = field.metadata or {}, getattr(column.type, "freq", None)
-    if about.get(b"ARROW:extension:name") == b"pandas.period":
-        freq = json.loads(about[b"ARROW:extension:metadata"])["freq"]
-    if freq is None:
-        return column
-    ordinals = column.cast(pa.int64()).fill_null(pd.NaT.value).to_numpy()
-    return pa.chunked_array([pd.PeriodIndex.from_ordinals(ordinals, freq=freq).to_timestamp()])
-
-
-def _read_sheet(
-    path: Path, wanted: Sequence[str], sheet: str | None
-) -> tuple[list[str], list[pa.ChunkedArray], int]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            titles = [t for t in book.sheet_names if sheet is None or fold(t) == fold(sheet)]
-            if not titles:
-                hint = suggest(str(sheet), book.sheet_names)
-                raise UserError(
-                    f"data.sheet is '{sheet}', but {path} has no such sheet. {hint}",
-                    settings=["data.sheet"],
-                )
-            found = {}
-            for title in titles:
-                content = book.get_sheet_by_name(title, load_merged_cells=False)
-                check_shape(path, content.height, content.width)
-                head = [list(map(_heading, row)) for row in content.to_python(nrows=HEAD_ROWS)]
-                found[title] = (*find_header(head, wanted), head, content)
-            most = max(hits for hits, *_ in found.values())
-            best = [title for title, (hits, *_) in found.items() if hits == most]
-            if most and len(best) > 1:
-                raise UserError(
-                    f"Sheets {listed(best)} of {path} all fit. Set data.sheet to one.",
-                    settings=["data.sheet"],
-                )
-            _, start, head, content = found[best[0]]
-            rows = content.to_python()[start + 1 :]
-    except CalamineError as error:
-        raise OSError(str(error)) from None
-    columns = [pa.chunked_array([from_values(values)]) for values in zip(*rows, strict=True)]
-    return (head[start] if rows else []), columns, start
-
-
-def _heading(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
-
-
-def _records(path: Path, encoding: str) -> Iterator[dict[str, Any]]:
-    with io.TextIOWrapper(open_bytes(path), encoding) as lines:
-        for number, line in enumerate(lines, 1):
-            if not (line := line.lstrip("\ufeff").strip()):
-                continue
-            try:
-                record = json.loads(line)
-            except (ValueError, RecursionError):
-                record = None
-            if not isinstance(record, dict):
-                raise UserError(
-                    f"Line {number:,} of {path} is not a JSON object: {listed([line])}. "
-                    "JSON Lines has one object on each line."
-                )
-            yield record
-
-
-def _read_json_lines(path: Path, encoding: str) -> tuple[list[str], list[pa.ChunkedArray]]:
-    records = _records(path, encoding)
-    chunks: dict[str, list[pa.Array]] = {}
-    count = 0
-    while batch := list(islice(records, 10_000)):
-        for name in {name: None for record in batch for name in record if name not in chunks}:
-            chunks[name] = [pa.nulls(count)]
-        count += len(batch)
-        check_shape(path, count, len(chunks))
-        for name, parts in chunks.items():
-            parts.append(from_values([record.get(name) for record in batch]))
-    return list(chunks), [_joined(parts) for parts in chunks.values()]
-
-
-def _joined(parts: list[pa.Array]) -> pa.ChunkedArray:
-    types = {part.type for part in parts if part.null_count < len(part)}
-    common = types.pop() if len(types) == 1 else pa.string()
-    return pa.chunked_array([part.cast(common) for part in parts])
