@@ -1,7 +1,6 @@
 """The user's own scorers: `make_scorer` objects and plain functions `f(y_true, y_pred)`."""
 
 import inspect
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,8 +12,8 @@ import numpy as np
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Output
 from cvledger.metrics import probing
-from cvledger.metrics.catalog import MetricSpec
-from cvledger.metrics.kernels import Called, UnscorableError
+from cvledger.metrics.catalog import Basis, MetricSpec
+from cvledger.metrics.kernels import Called, UnscorableError, is_from_sklearn
 
 _OUTPUT_OF: dict[str, Output] = {
     "predict": "label",
@@ -31,7 +30,7 @@ def builtin_name(function: Any) -> str | None:
     """Return the name of the plainest scikit-learn scorer that is made from this function."""
     from sklearn.metrics import get_scorer, get_scorer_names
 
-    if not getattr(function, "__module__", "").startswith("sklearn."):
+    if not is_from_sklearn(function):
         return None
     names = [name for name in get_scorer_names() if get_scorer(name)._score_func is function]
     return min(names, key=len, default=None)
@@ -62,11 +61,15 @@ def check_scorer(spec: MetricSpec, name: str) -> None:
     assert isinstance(kernel, Called)
     if kernel.on_labels:
         as_given = partial(_try, replace(kernel, on_labels=False))
-        if probing.wanted_output(as_given, kernel.n_classes) != "label":
+        hint = _hint(kernel.function) if is_from_sklearn(kernel.function) else None
+        if (wanted := probing.wanted_output(as_given, kernel.n_classes, hint=hint)) != "label":
+            method = (
+                ("decision_function", "predict_proba") if wanted == "score" else "predict_proba"
+            )
             raise UserError(
-                f"The metric '{name}' is made for probabilities, but would be given predicted "
-                "labels. Add response_method='predict_proba' to its make_scorer call. If labels "
-                "are meant, round the predictions inside the function."
+                f"The metric '{name}' is made for probabilities or scores, but would be given "
+                f"predicted labels. Add response_method={method!r} to its make_scorer call. "
+                "If labels are meant, round the predictions inside the function."
             )
     if probing.direction(partial(_try, kernel), kernel.n_classes, spec.reads[0]) < 0:
         raise UserError(
@@ -79,7 +82,7 @@ def from_function(function: Callable[..., float], name: str, n_classes: int) -> 
     """Find by trial which output a plain function wants, and whether it is a loss."""
     kernel = Called(function, {}, 1, n_classes)
     score = partial(_try, kernel)
-    output = probing.wanted_output(score, n_classes, hinted=_asks_for_probabilities(function))
+    output = probing.wanted_output(score, n_classes, hint=_hint(function))
     if sign := probing.direction(score, n_classes, output):
         return _spec(name, replace(kernel, sign=sign, on_labels=output == "label"), (output,))
     try:
@@ -96,13 +99,15 @@ def from_function(function: Callable[..., float], name: str, n_classes: int) -> 
         f"The metric '{name}' does not rate perfect predictions clearly above or below poor ones, "
         "so its direction is unknown. Wrap it in sklearn.metrics.make_scorer, and state "
         "greater_is_better and response_method."
+        + " It gets classes as the codes 0, 1, ..., not by their names."
+        * bool(n_classes)
     )
 
 
 def _spec(name: str, kernel: Called, reads: tuple[Output, ...]) -> MetricSpec:
     title = name.rpartition(".")[2].replace("_", " ")
-    basis = "classes" if kernel.n_classes else "set"
-    return MetricSpec(title, kernel, reads, basis, (-inf, inf), is_loss=kernel.sign < 0)  # type: ignore[arg-type]
+    basis: Basis = "classes" if kernel.n_classes else "set"
+    return MetricSpec(title, kernel, reads, basis, (-inf, inf), is_loss=kernel.sign < 0)
 
 
 def _reads(outputs: list[Output], n_classes: int) -> tuple[Output, ...]:
@@ -125,10 +130,12 @@ def _try(kernel: Called, y: np.ndarray, output: np.ndarray) -> float:
         return np.nan
 
 
-def _asks_for_probabilities(function: Callable[..., float]) -> bool:
-    """Whether the second parameter is named as in scikit-learn: y_proba, y_score and the like."""
+def _hint(function: Callable[..., float]) -> Output | None:
+    """Read the second parameter's name, as in scikit-learn: y_proba, y_score or pred_decision."""
     try:
-        second = list(inspect.signature(function).parameters)[1]
+        second = list(inspect.signature(function).parameters)[1].lower()
     except (TypeError, ValueError, IndexError):
-        return False
-    return bool(re.search("prob|score|decision$", second.lower()))
+        return None
+    if second == "pred_decision":
+        return "score"
+    return "proba" if "prob" in second or "score" in second else None

@@ -16,6 +16,10 @@ class UnscorableError(UserError):
     """A scoring function failed on the labels or the predictions."""
 
 
+def is_from_sklearn(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("sklearn.")
+
+
 @dataclass(frozen=True)
 class Smooth:
     """A formula that also gives each row's influence on the score."""
@@ -82,7 +86,7 @@ class Called:
         if (
             self.on_labels
             or "labels" in self.options
-            or not getattr(self.function, "__module__", "").startswith("sklearn.")
+            or not is_from_sklearn(self.function)
             or len(np.unique(y)) >= self.n_classes
             or "labels" not in inspect.signature(self.function).parameters
         ):

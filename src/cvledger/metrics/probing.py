@@ -29,31 +29,34 @@ def direction(score: Scoring, n_classes: int, output: Output) -> int:
     return 0
 
 
-def wanted_output(score: Scoring, n_classes: int, *, hinted: bool = False) -> Output:
+def wanted_output(score: Scoring, n_classes: int, *, hint: Output | None = None) -> Output:
     """Return the output that the function is written for.
 
     Many functions accept both labels and probabilities of two classes. They get probabilities if
-    they do something with them that labels do not allow. `hinted` says that the function's
-    signature asks for probabilities, which settles any case in which they work.
+    they do something with them that labels do not allow. `hint` is the output that the function's
+    signature asks for, which settles any case in which probabilities work.
     """
     if not (n_classes and (sign := direction(score, n_classes, "proba"))):
         return "label"
+    if hint == "score":
+        return hint
     y, proba = _calibrated(n_classes)
     value = score(y, proba)
     labels = proba.argmax(axis=1) if n_classes > 2 else (proba >= 0.5).astype(int)
-    if not hinted and _same(value, score(y, labels)):
+    if not hint and _same(value, score(y, labels)):
         return "label"  # It only rounds them.
     if n_classes > 2:
         return "proba"
     if _same(value, score(y, np.log(proba / (1 - proba)))):
         return "score"  # It only ranks the rows, so a decision function serves too.
-    has_own_threshold = value == score(y, proba * (1 - 1e-7))
+    # A function that cuts them itself does not notice a tiny change.
+    has_own_threshold = value == score(y, proba ** (1 + 1e-7))
     # Arithmetic on labels, such as a profit, also runs on probabilities. But the labels of some
     # threshold then score better, which they never do under a proper scoring rule.
     cuts = np.quantile(proba, np.linspace(0, 1, 21))
     thresholded = [score(y, (proba >= cut).astype(int)) for cut in (*cuts, 1)]
     labels_suffice = any(sign * (other - value) >= 0 for other in thresholded)
-    return "label" if labels_suffice and not (hinted or has_own_threshold) else "proba"
+    return "label" if labels_suffice and not (hint or has_own_threshold) else "proba"
 
 
 def example(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -78,8 +81,9 @@ def _contrasts(
     random = np.random.default_rng(0)
     if not n_classes:
         spread = random.uniform(0.05, 0.6, _ROWS)
-        # A function may need positive values, both signs, shares, or values past a large limit.
-        for y in (20 * spread, random.normal(size=_ROWS), spread, 1e12**spread):
+        # A function may need positive values, both signs, shares, large values or whole numbers.
+        signed = random.normal(size=_ROWS)
+        for y in (20 * spread, signed, spread, 1e12**spread, np.ceil(10 * spread)):
             # A ratio to the error is undefined for perfect predictions.
             for perfect in (y, y * random.normal(1, 1e-3, _ROWS)):
                 yield y, perfect, [random.permutation(perfect), 1.5 * perfect, perfect / 2]

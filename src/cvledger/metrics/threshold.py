@@ -48,11 +48,9 @@ class Rule:
         y, scores = np.asarray(y), np.asarray(scores)
         order = np.argsort(scores)[::-1]
         ranked = scores[order]
-        ranked_weight = (
-            np.ones(len(y)) if weight is None else np.asarray(weight, dtype=float)[order]
-        )
+        weights = np.ones(len(y)) if weight is None else np.asarray(weight, dtype=float)[order]
         ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))
-        flagged, tp = ranked_weight.cumsum()[ends], (ranked_weight * y[order]).cumsum()[ends]
+        flagged, tp = weights.cumsum()[ends], (weights * y[order]).cumsum()[ends]
         if self.share is not None:
             cut = np.abs(flagged - self.share * flagged[-1]).argmin()
         else:
@@ -142,13 +140,8 @@ def auto_rule(y: np.ndarray, metric: Metric, weight: np.ndarray | None = None) -
     share = np.average(y, weights=weight)
     if IMBALANCED <= share <= 1 - IMBALANCED:
         return None
-    two_sided = [
-        "balanced_accuracy",
-        "matthews_corrcoef",
-        "f1_macro",
-        "jaccard_macro",
-        "recall_macro",
-    ]
+    two_sided = ["balanced_accuracy", "matthews_corrcoef"]
+    two_sided += ["f1_macro", "jaccard_macro", "recall_macro"]
     if share < IMBALANCED:
         two_sided += ["f1", "jaccard"]
     is_custom = not isinstance(metric.kernel, Counted) and metric.bounds == (-np.inf, np.inf)
