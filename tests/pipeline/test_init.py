@@ -7,12 +7,17 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from projects import CHECKOUT, Project, fresh_checkout, table
 
+from cvledger.cli.init import init
+from cvledger.config.documents import read_yaml
 from cvledger.core.errors import UserError
 from cvledger.project.create import create
+from cvledger.project.survey import survey
 
 UPSTREAM = """\
 # The team's own pipeline.
@@ -87,6 +92,112 @@ def test_a_frame_makes_a_project_and_leaves_the_process_as_it_was(tmp_path):
 def test_a_wrong_option_is_named(tmp_path, given, message):
     with pytest.raises(UserError, match=message):
         create(tmp_path / "new", table(), given, None)
+
+
+def drifting():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(700, 2)), columns=["a", "b"])
+    return frame.assign(date=pd.date_range("2022", periods=700), y=random.normal(size=700).cumsum())
+
+
+def hourly():
+    random = np.random.default_rng(0)
+    at = pd.date_range("2023-11-01", periods=120 * 24, freq="h")
+    y = random.normal(size=120).repeat(24) + 0.3 * random.normal(size=len(at))
+    return pd.DataFrame(
+        {"year": at.year, "month": at.month, "day": at.day, "hour": at.hour, "y": y}
+    )
+
+
+def patients():
+    random = np.random.default_rng(0)
+    who = np.arange(400) // 5
+    frame = pd.DataFrame(random.normal(size=(80, 4))[who] + 0.2 * random.normal(size=(400, 4)))
+    return frame.add_prefix("x").assign(patient_id=who, y=random.integers(0, 2, 80)[who])
+
+
+@pytest.fixture
+def run_init(tmp_path, monkeypatch):
+    """Run `cvledger init` in this process, on a frame."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(frame, *options):
+        frame.to_csv("table.csv", index=False)
+        return CliRunner().invoke(init, ["new", "--data", "table.csv", "--target", "y", *options])
+
+    return run
+
+
+def test_init_writes_its_choice_and_says_how_to_undo_it(run_init):
+    [line] = [line for line in run_init(hourly()).output.splitlines() if "undo" in line]
+    assert "data.time" in line and "`time: null` in conf/data/default.yaml" in line
+    data = read_yaml(Path("new/params.yaml"))["data"]
+    assert (data["time"], data["calendar"]) == (["year", "month", "day", "hour"], True)
+
+
+@pytest.mark.parametrize(
+    ("given", "leaks"), [({"detect": False}, ["date"]), ({"group": "week"}, [])]
+)
+def test_init_chooses_nothing_against_the_user(tmp_path, given, leaks):
+    drifting().assign(week=np.arange(700) // 7).to_csv(tmp_path / "table.csv", index=False)
+    found = survey(tmp_path / "table.csv", {"target": "y", "drop": ["b"], **given}, None)
+    assert (found.choices, found.schema.time) == ([], None)
+    assert [leak.name for leak in found.leaks] == leaks
+
+
+def test_init_does_not_choose_a_split_that_cannot_be_run(tmp_path):
+    drifting().assign(y=np.arange(700) >= 600).to_csv(tmp_path / "table.csv", index=False)
+    found = survey(tmp_path / "table.csv", {"target": "y"}, None)
+    assert (found.choices, [leak.name for leak in found.leaks]) == ([], ["date"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("frame", [drifting, hourly, patients])
+def test_a_new_project_finds_no_skill_where_there_is_none(tmp_path, frame):
+    create(tmp_path / "new", frame(), {"target": "y"}, None)
+    project = Project(tmp_path / "new")
+    project.dvc("repro")
+    assert project.metrics["verdict"] == "no_signal"
+
+
+def test_any_column_name_reaches_the_settings(run_init):
+    names = [
+        "Any comments?",
+        "a: b",
+        "# of",
+        "[x], {y}",
+        "null",
+        "~",
+        "1e3",
+        "it's",
+        "*a",
+        "=",
+        "<<",
+    ]
+    names += ["${x}", ".5", "-", "+1", ".inf", "! a", "a #b", "y:", "%", "@a", '"q"', "-1_0", "a\\"]
+    frame = table().assign(**{name: table(seed=n + 1).x0 for n, name in enumerate(names)})
+    done = run_init(frame, *(f"--drop={name}" for name in names))
+    assert done.exit_code == 0, done.exception
+    data = read_yaml(Path("new/params.yaml"))["data"]
+    assert data["drop"] == names
+    assert set(names) < set(data["columns"])
+
+
+@pytest.mark.parametrize(
+    ("again", "message"), [(["--data", "table.csv"], "--test-data"), (["--target=x0"], "once")]
+)
+def test_a_repeated_option_is_refused(run_init, again, message):
+    done = run_init(table(), *again)
+    assert done.exit_code == 2 and message in done.output
+    assert not Path("new").exists()
+
+
+def test_a_linked_table_keeps_its_own_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table().to_parquet("3fa9c1")
+    Path("table.parquet").symlink_to("3fa9c1")
+    CliRunner().invoke(init, ["new", "--data", "table.parquet", "--target", "y"])
+    assert read_yaml(Path("new/params.yaml"))["data"]["path"] == "data/raw/table.parquet"
 
 
 def test_init_overwrites_nothing(outside):
@@ -174,3 +285,12 @@ def test_where_it_cannot_join_it_changes_nothing(existing):
         existing.shell("git", "status", "--short", "--ignored", ":!.dvc").text
         == "!! features.csv\n"
     )
+
+
+@pytest.mark.slow
+def test_joining_keeps_the_path_of_a_file_that_is_linked_into_the_cache(existing):
+    existing.dvc("config", "cache.type", "symlink")
+    existing.dvc("checkout", "--relink")
+    assert (existing / "features.csv").is_symlink()
+    existing.cvledger(*JOIN, "--id", "key")
+    assert read_yaml(existing / "cvledger/params.yaml")["data"]["path"] == "../features.csv"

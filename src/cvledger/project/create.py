@@ -16,8 +16,8 @@ from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
 from cvledger.core.files import write_text
-from cvledger.project.survey import survey
-from cvledger.project.template import families_for, lay_out, template
+from cvledger.project.survey import survey, tell
+from cvledger.project.template import DATA_SETTINGS, families_for, lay_out, template
 from cvledger.project.tools import run_tool
 
 _DVC_CONFIG = """\
@@ -34,6 +34,7 @@ def create(
 ) -> None:
     """Make a project in `folder`. `given` holds keys of the `data` section, such as `target`.
 
+    A time or a group is chosen from the rows, unless `given` has one or has `detect` false.
     A frame is stored as data/raw/data.parquet. The named levels of its index become columns.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -47,12 +48,13 @@ def create(
             _save_frame(data, file)
             return create(folder, file, given, metric)
     file = data
-    schema = survey(file, given, metric)
+    found = survey(file, given, metric)
+    tell(found, file.name, DATA_SETTINGS)
     raw = layout.RAW / file.name
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lay_out(folder, {"path": raw.as_posix(), **given}, schema, metric)
+        lay_out(folder, {"path": raw.as_posix(), **found.data}, found.schema, metric)
         shutil.copyfile(template() / "dvc.yaml", folder / "dvc.yaml")
         (folder / layout.RAW).mkdir(parents=True)
         shutil.copyfile(file, folder / raw)
@@ -62,11 +64,11 @@ def create(
         if existed:
             folder.mkdir()
         raise
-    families = " and ".join(families_for(schema))
+    families = " and ".join(families_for(found.schema))
     say(
         f"Made {folder}, with the families {families} and a sealed test set.",
         f"It reads its own copy of the table, {raw}. Make later edits to that file.",
-        "To change how a column is read, edit conf/data/default.yaml there.",
+        f"To change how a column is read, edit {DATA_SETTINGS.as_posix()} there.",
         f"Next: cd {folder} && dvc repro",
     )
 

@@ -16,20 +16,22 @@ from cvledger.config.editing import editing
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
-from cvledger.project.survey import survey
-from cvledger.project.template import lay_out, template
+from cvledger.project.survey import survey, tell
+from cvledger.project.template import DATA_SETTINGS, lay_out, template
 
 _PIPELINE = Path("dvc.yaml")
 
 
 def join(file: Path, given: dict[str, Any], metric: str | None) -> None:
+    file = _in_repository(file)
     if reason := _obstacle(file, given):
         raise UserError(f"{reason} Nothing was changed.")
-    schema = survey(file, given, metric)
+    found = survey(file, given, metric)
+    tell(found, file.name, layout.JOINED / DATA_SETTINGS)
     path = Path(os.path.relpath(file, layout.JOINED.resolve())).as_posix()
     before = _PIPELINE.read_bytes() if _PIPELINE.exists() else None
     try:
-        lay_out(layout.JOINED, {"path": path, **given}, schema, metric)
+        lay_out(layout.JOINED, {"path": path, **found.data}, found.schema, metric)
         with editing(_PIPELINE) as pipeline:
             _add_stages(pipeline, path)
         _check_graph()
@@ -45,6 +47,18 @@ def join(file: Path, given: dict[str, Any], metric: str | None) -> None:
         f"Changed dvc.yaml as shown. Added {layout.JOINED}/, with its own conf/ and params.yaml.",
         "Next: commit both, then run `dvc repro`.",
     )
+
+
+def _in_repository(file: Path) -> Path:
+    """Return the file's path from the repository's root, following no link that lies inside it.
+
+    DVC may keep a tracked file as a link into its cache, where no update would ever arrive.
+    """
+    file, root = Path(os.path.abspath(file)), Path.cwd().resolve()  # noqa: PTH100
+    for parent in reversed(file.parents):
+        if parent.resolve().is_relative_to(root):
+            return parent.resolve() / file.relative_to(parent)
+    return file
 
 
 def _obstacle(file: Path, given: dict[str, Any]) -> str | None:

@@ -1,5 +1,6 @@
-"""Reading the user's table for `init`, before anything is written."""
+"""Reading the user's table for `init`, and choosing its split, before anything is written."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,13 @@ from pydantic import ValidationError
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
 from cvledger.core.console import say
 from cvledger.core.errors import UserError, suggest
-from cvledger.data.prepare import prepare
+from cvledger.core.leaks import Leak
+from cvledger.data.prepare import Prepared, prepare
+from cvledger.data.splitting.findings import Choice, choose_split, find_leaks
+from cvledger.data.splitting.folds import make_folds
 from cvledger.data.splitting.settings import check_settings
-from cvledger.data.table import Schema
+from cvledger.data.splitting.split import split_table
+from cvledger.data.table import Schema, Table
 from cvledger.metrics.metric import get_metric
 
 _LISTED = 40
@@ -18,21 +23,45 @@ _FLAGS = {f"data.{key}": f"--{key}" for key in ("encoding", "sheet", "decimal", 
 _FLAGS |= {"data.day_first": "--day-first or --month-first", "data.column_names": "--column-names"}
 
 
-def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
-    """Print how each column reads, and return that."""
-    config = _data_config(file, given)
+@dataclass(frozen=True)
+class Survey:
+    """`data` holds the keys for conf/data, given and chosen. `leaks` are those that remain."""
+
+    schema: Schema
+    data: dict[str, Any]
+    choices: list[Choice]
+    leaks: list[Leak]
+    notes: list[str]
+
+
+def survey(file: Path, given: dict[str, Any], metric: str | None) -> Survey:
+    """Read the table as a new project will.
+
+    `given` holds keys of the `data` section. Unless it has a time or a group, or `detect` is
+    false there, they are chosen from the rows.
+    """
+    data = {key: value for key, value in given.items() if key != "detect"}
     try:
-        check_settings(config, SplitConfig(), CVConfig())
-        prepared = prepare(config)
+        prepared = _read(file, data)
     except UserError as error:
-        flags = [_FLAGS[setting] for setting in error.settings if setting in _FLAGS]
-        raise UserError(
-            f"{error} With init, use {' or '.join(flags)}." if flags else error
-        ) from None
+        if flags := [_FLAGS[setting] for setting in error.settings if setting in _FLAGS]:
+            raise UserError(f"{error} With init, use {' or '.join(flags)}.") from None
+        raise
     schema = prepared.table.schema
     if metric:
         get_metric(metric, n_classes=schema.n_classes, trusted=[metric])
-    say(f"Read {file.name}:")
+    if given.get("detect", True) and schema.time is None and schema.group is None:
+        for choices in _options(prepared):
+            chosen = data | {choice.setting: choice.value for choice in choices}
+            if other := _if_it_splits(file, chosen):
+                return Survey(other.table.schema, chosen, choices, _leaks(other), other.notes)
+    return Survey(schema, data, [], _leaks(prepared), prepared.notes)
+
+
+def tell(found: Survey, name: str, settings_file: Path) -> None:
+    """Print how each column of the table `name` reads, and what was chosen."""
+    schema = found.schema
+    say(f"Read {name}:")
     for kind in dict.fromkeys(schema.kinds.values()):
         names = [
             name if name in schema.features else f"{name} (not a feature)"
@@ -41,21 +70,57 @@ def survey(file: Path, given: dict[str, Any], metric: str | None) -> Schema:
         ]
         more = f", and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
         say(f"  {kind + ':':12}{', '.join(names[:_LISTED])}{more}")
-    say(*prepared.notes)
-    return schema
-
-
-def _data_config(file: Path, given: dict[str, Any]) -> DataConfig:
-    options = [key for key in DataConfig.model_fields if key != "path"]
-    if unknown := [key for key in given if key not in options]:
-        raise UserError(
-            f"A new project has no option '{unknown[0]}'. {suggest(unknown[0], options)}"
+    say(*found.notes)
+    for choice in found.choices:
+        say(
+            f"Set data.{choice.setting}, since {choice.reason}. "
+            f"To undo it, write `{choice.setting}: null` in {settings_file.as_posix()}."
         )
-    if "target" not in given:
+    say(*(f"Suspected leak: {leak.message}" for leak in found.leaks))
+
+
+def _read(file: Path, data: dict[str, Any]) -> Prepared:
+    options = [key for key in DataConfig.model_fields if key != "path"]
+    if unknown := [key for key in data if key not in options]:
+        hint = suggest(unknown[0], [*options, "detect"])
+        raise UserError(f"A new project has no option '{unknown[0]}'. {hint}")
+    if "target" not in data:
         raise UserError("A new project needs the option 'target': the column to predict.")
-    try:
-        return DataConfig(path=str(file), **given)
+    try:  # The template's conf/ turns the calendar on.
+        config = DataConfig.model_validate({"path": str(file), "calendar": True, **data})
     except ValidationError as error:
         fault = error.errors()[0]
         key = str(fault["loc"][0])
-        raise UserError(f"The option '{key}' is {given[key]!r}. {fault['msg']}.") from None
+        raise UserError(f"The option '{key}' is {data[key]!r}. {fault['msg']}.") from None
+    check_settings(config, SplitConfig(), CVConfig())
+    return prepare(config)
+
+
+def _if_it_splits(file: Path, data: dict[str, Any]) -> Prepared | None:
+    """Read the table with these settings, unless its first run would then be refused."""
+    try:
+        prepared = _read(file, data)
+        make_folds(split_table(prepared.table, prepared.keys, SplitConfig()).train, CVConfig())
+    except UserError:
+        return None
+    return prepared
+
+
+def _options(prepared: Prepared) -> list[list[Choice]]:
+    """Ask all rows, then the training rows alone, on which a verdict would rest."""
+    if options := choose_split(prepared.table):
+        return options
+    train = _training_rows(prepared)
+    return choose_split(train, only_leaks=True) if train else []
+
+
+def _leaks(prepared: Prepared) -> list[Leak]:
+    train = _training_rows(prepared)
+    return find_leaks(train) if train else []
+
+
+def _training_rows(prepared: Prepared) -> Table | None:
+    try:
+        return split_table(prepared.table, prepared.keys, SplitConfig()).train
+    except UserError:  # The user may yet set another split. If not, the first run says why.
+        return None

@@ -12,6 +12,7 @@ from cvledger.core.files import write_text
 from cvledger.data.table import Schema
 from cvledger.ledger.approvals import HEADER
 
+DATA_SETTINGS = layout.CONF / "data/default.yaml"
 _EXAMPLES = ("credit.yaml", "example.yaml", "imdb_*", "churn_*")
 _OWN_CODE = (
     "Modules in this folder can be named in conf/, and an edit to one reruns what uses it.\n"
@@ -49,7 +50,7 @@ def lay_out(folder: Path, data: dict[str, Any], schema: Schema, metric: str | No
     with editing(conf / "config.yaml") as config:
         for item in config["defaults"][1:]:
             item |= literal({group: choices[group] for group in item if group in choices})
-    with editing(conf / "data/default.yaml") as section:
+    with editing(folder / DATA_SETTINGS) as section:
         section.update(literal({**data, "columns": schema.kinds}))
     with editing(conf / "search/default.yaml") as section:
         section["metric"] = metric

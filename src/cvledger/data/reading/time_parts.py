@@ -1,6 +1,5 @@
 """A time that is spread over columns, such as year, month, day and hour."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,6 +7,7 @@ import pandas as pd
 
 from cvledger.core.errors import UserError
 from cvledger.data.reading.dates import seconds
+from cvledger.data.reading.names import name_words
 
 # Each unit's first and last value. A day may count through the year, and an hour up to 24.
 RANGES = {
@@ -40,8 +40,7 @@ _NEXT = {
 
 def unit_named(name: str) -> str | None:
     """Return the finest unit among a name's words: `DayOfMonth` is a day. A weekday is none."""
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-    units = {_SHORT.get(word, word) for word in words}
+    units = {_SHORT.get(word, word) for word in name_words(name)}
     if {"day", "week"} <= units:
         return None
     return next((unit for unit in reversed(RANGES) if unit in units), None)

@@ -1,159 +1,163 @@
-"""Columns that would make a score too good to be true, and a target that would spoil it."""
+"""What the rows show about leaks: the split that they call for, and the faults of theirs."""
 
-import re
+from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from cvledger.core.leaks import Leak
-from cvledger.data.identity.copies import fixes
-from cvledger.data.identity.hashing import mix
-from cvledger.data.reading.names import is_time_name, listed
+from cvledger.data.reading.names import listed
+from cvledger.data.splitting.drift import Drift, find_clocks, find_drift
+from cvledger.data.splitting.giveaways import find_giveaways, find_row_numbers
+from cvledger.data.splitting.groups import Group, find_group
+from cvledger.data.splitting.likeness import Likeness, level_codes, target_scores
 from cvledger.data.table import Table
 
-_SAMPLE = 20_000
-_GIVES_AWAY = 0.97
-_GROUP_NAMES = re.compile(
-    "subject|patient|participant|person|customer|client|user|household|account|device|session"
-)
+_FEWEST_ROWS = 20
+# A z of 3.7 comes once in 10,000 by chance, and a table gets some tens of tests. A verdict needs
+# more than a choice does, so that a split which `init` has let stand is not then called a leak.
+_TO_CHOOSE = Likeness(share=0.03, z=3.7)
+_TO_SUSPECT = Likeness(share=0.06, z=4.2)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A value for data.time or data.group, and the evidence for it."""
+
+    setting: str
+    columns: list[str]
+    reason: str
+
+    @property
+    def value(self) -> str | list[str]:
+        return self.columns if len(self.columns) > 1 else self.columns[0]
+
+
+def choose_split(table: Table, *, only_leaks: bool = False) -> list[list[Choice]]:
+    """Return the ways to split a table that has neither a time nor a group, the best first.
+
+    With `only_leaks` it takes as much evidence as `find_leaks` does.
+    """
+    rows = _without_copies(table)
+    if len(rows) < _FEWEST_ROWS:
+        return []
+    bar = _TO_SUSPECT if only_leaks else _TO_CHOOSE
+    found = [each for each in _dependences(rows, bar) if each.complete]
+    options = [[_choice(each, table)] for each in found]
+    # Time lets a group recur, so a group that is a feature can stay one. Any other is named as
+    # well, for the intervals to count its rows as one.
+    if len(found) == 2 and isinstance(found[1], Group) and found[1].name not in table.X:
+        options[0] += options[1]
+    return options
 
 
 def find_leaks(train: Table) -> list[Leak]:
-    """Name features that alone all but give the target away, and columns that look like groups."""
-    if len(train) > _SAMPLE:
-        train = train.take(np.argsort(mix(train.position))[:_SAMPLE])
-    if len(train) < 20:
+    """Return what would make scores under the table's split too good to be true."""
+    rows, schema = _without_copies(train), train.schema
+    if len(rows) < _FEWEST_ROWS:
         return []
-    schema = train.schema
-    kept = np.unique(train.unit, return_index=True)[1] if schema.group is None else slice(None)
-    y = train.y[kept] if schema.classes else pd.Series(train.y[kept]).rank().to_numpy()
-    codes = {
-        name: pd.factorize(values.iloc[kept], sort=True, use_na_sentinel=False)[0]
-        for name, values in train.X.items()
-    }
-    ordered = {name for name, kind in schema.features.items() if kind in ("number", "date")}
-    strength = {
-        name: max(
-            _explained(levels, y, schema.n_classes),
-            _explained_by_order(levels, y, schema.n_classes) if name in ordered else 0,
-        )
-        for name, levels in codes.items()
-    }
-    telling = [name for name in codes if strength[name] >= _GIVES_AWAY]
-    leaks = []
-    for name in telling:
-        if schema.features[name] == "date" and schema.time is None:
+    leaks, group = [], _given_group(rows)
+    if schema.time is not None:
+        if recurring := _recurring_targets(rows):
+            group = recurring.levels
             message = (
-                f"Rows close in '{name}' all but give each other's '{schema.target}' away. "
-                "If the model is to predict later rows, name that column in data.time."
+                f"Each '{recurring.name}' has one '{schema.target}', and recurs on both sides of "
+                f"the split by time. Set data.group to '{recurring.name}' and remove data.time, "
+                "or keep one row of each."
             )
-            leaks.append(Leak("time", name, message))
-        else:
-            message = (
-                f"A single feature all but gives '{schema.target}' away: '{name}'. If it is "
-                "not known when a prediction is needed, add it to data.drop."
-            )
-            leaks.append(Leak("feature", name, message))
-    if schema.group is None and (groups := _groups(train, codes, y, set(telling))):
-        message = (
-            f"Column {listed(groups[:1])} looks like a group: rows that share its value are "
-            "alike. If new rows will have new values there, name it in data.group."
-        )
-        leaks.append(Leak("group", groups[0], message))
-    return leaks
+            leaks.append(Leak("group", recurring.name, message))
+    elif schema.group is None:
+        found = _dependences(rows, _TO_SUSPECT)
+        group = next((each.levels for each in found if isinstance(each, Group)), None)
+        leaks += [_parted(each, train) for each in found[:1]]
+        if any(isinstance(each, Drift) for each in found):
+            return leaks  # Series that share a trend look like each other until time orders them.
+    reasons = {
+        each.name: f"'{each.name}' alone gives '{schema.target}' away. If it is not known when a "
+        "prediction is needed, add it to data.drop."
+        for each in find_giveaways(rows, group)
+        if each.certain
+    } | {
+        name: f"'{name}' numbers the rows, and the file is sorted by '{schema.target}'. Add it to "
+        "data.drop."
+        for name in find_row_numbers(rows)
+    }
+    named = {leak.name for leak in leaks}
+    return leaks + [Leak("feature", n, text) for n, text in reasons.items() if n not in named]
 
 
 def find_warnings(train: Table) -> list[str]:
-    """Name a value of the target that lies further from the rest than twice their range."""
-    if train.schema.classes or len(train) < 20:
+    """Return what deserves a glance, but does not put the score in doubt."""
+    rows = _without_copies(train)
+    if len(rows) < _FEWEST_ROWS:
         return []
+    notes = [] if train.schema.classes else _far_out(train)
+    if close := [g.name for g in find_giveaways(rows, _given_group(rows)) if not g.certain]:
+        notes.append(
+            f"A single feature predicts '{train.schema.target}' very well: {listed(close)}. "
+            "Check that it is known when a prediction is needed."
+        )
+    return notes
+
+
+def _without_copies(table: Table) -> Table:
+    """Copies share their time, their group and their target, which would pass for a dependence."""
+    first = np.unique(table.copies, return_index=True)[1]
+    return table if len(first) == len(table) else table.take(np.sort(first))
+
+
+def _given_group(table: Table) -> np.ndarray | None:
+    return None if table.group_digest is None else level_codes(table.group_digest)
+
+
+def _dependences(table: Table, bar: Likeness) -> list[Group | Drift]:
+    """Return the group and the time that make rows alike, the one to split by first."""
+    scores, clocks = target_scores(table), find_clocks(table)
+    group = find_group(table, scores, bar, {name for clock in clocks for name in clock.columns})
+    drift = find_drift(table, scores, bar, clocks, None if group is None else group.levels)
+    if group is None or drift is None:
+        return [each for each in (group, drift) if each is not None]
+    # Under a split by time a group recurs, which is fair unless it brings its target along.
+    slight = drift.likeness.share < group.likeness.share / 10
+    return [group, drift] if slight or group.one_target else [drift, group]
+
+
+def _choice(found: Group | Drift, table: Table) -> Choice:
+    alike = f"are alike in '{table.schema.target}' (correlation {found.likeness.share:.2f})"
+    if isinstance(found, Group):
+        return Choice("group", [found.name], f"rows of one '{found.name}' {alike}")
+    columns = found.columns
+    return Choice("time", columns, f"rows close in {listed(columns)} {alike}")
+
+
+def _parted(found: Group | Drift, table: Table) -> Leak:
+    choice = _choice(found, table)
+    name = choice.columns[0]
+    value = f"'{name}'" if len(choice.columns) == 1 else f"[{', '.join(choice.columns)}]"
+    harm = "puts them on both sides" if isinstance(found, Group) else "trains on their future"
+    message = f"The {choice.reason}, and the split {harm}. Set data.{choice.setting} to {value}"
+    message += (
+        "." if found.complete else ", and fill in or remove the rows that have no value there."
+    )
+    return Leak("group" if isinstance(found, Group) else "time", name, message)
+
+
+def _recurring_targets(table: Table) -> Group | None:
+    """Return a group with one target each, if late rows' groups often have earlier rows."""
+    times = {*(table.schema.time_units or ()), str(table.schema.time)}
+    group = find_group(table, target_scores(table), _TO_SUSPECT, times)
+    if group is None or not group.one_target:
+        return None
+    time = np.asarray(table.time)
+    late = time >= np.quantile(time, 0.8)
+    return group if np.isin(group.levels[late], group.levels[~late]).mean() > 0.2 else None
+
+
+def _far_out(train: Table) -> list[str]:
+    """Name a value of the target that lies further from the rest than twice their range."""
     y = np.sort(train.y)
     return [
         f"One row's '{train.schema.target}' is {value:g}, and the others run from {rest[0]:g} to "
-        f"{rest[-1]:g}. That row dominates the score. Mend it if it is a slip."
+        f"{rest[-1]:g}. That row dominates the score. Correct it if it is a mistake."
         for value, rest in ((y[0], y[1:]), (y[-1], y[:-1]))
         if 0 < 2 * np.ptp(rest) < np.abs(rest - value).min()
     ]
-
-
-def _explained(levels: np.ndarray, y: np.ndarray, n_classes: int) -> float:
-    """Return how well the other rows of a row's level predict it: 0 is chance, and 1 is perfect.
-
-    For classes this is the mean over classes, so that a rare one counts as much as any.
-    """
-    sizes = np.bincount(levels)[levels]
-    others = np.maximum(sizes - 1, 1)
-    if not n_classes:
-        guess = np.where(sizes > 1, (np.bincount(levels, y)[levels] - y) / others, y.mean())
-        return 1 - np.mean((y - guess) ** 2) / max(y.var(), 1e-12)
-    cells = pd.factorize(levels * n_classes + y)[0]
-    return _above_chance(2 * (np.bincount(cells)[cells] - 1) > others, y)
-
-
-def _above_chance(right: np.ndarray, y: np.ndarray) -> float:
-    counts = np.bincount(y)
-    common = counts >= 5
-    if common.sum() < 2:
-        return 0
-    chance = 1 / common.sum()
-    return (np.mean(np.bincount(y, right)[common] / counts[common]) - chance) / (1 - chance)
-
-
-def _explained_by_order(levels: np.ndarray, y: np.ndarray, n_classes: int) -> float:
-    """The same for a row's neighbours in the column's order. Ties stand in a random order."""
-    y = y[np.lexsort((mix(np.arange(len(y))), levels))]
-    if not n_classes:
-        return 1 - np.mean(np.diff(y) ** 2) / max(2 * y.var(), 1e-12)
-    same = y[1:] == y[:-1]
-    # Either neighbour will do at the edge of a long run, which a clean threshold gives.
-    right = np.r_[same, False] | np.r_[False, same]
-    clean = (~same).sum() <= 0.1 * np.bincount(y)[y].min() + n_classes
-    return _above_chance(right, y) if clean else 0
-
-
-def _groups(
-    train: Table, codes: dict[str, np.ndarray], y: np.ndarray, leaks: set[str]
-) -> list[str]:
-    """Return columns of many recurring values that fix the target or other columns, best first."""
-    n, schema = len(y), train.schema
-    scores = {}
-    for name, levels in codes.items():
-        count = levels.max() + 1
-        kind = schema.features[name]
-        if not 8 <= count <= n / 2 or kind not in ("category", "number") or is_time_name(name):
-            continue
-        sizes = np.bincount(levels)
-        if sizes.max() > n / 5 or (kind == "number" and not _is_numbering(train.X[name], sizes)):
-            continue
-        others = [other for other in codes if other != name and other not in leaks][:50]
-        fixed = sum(_fixes(levels, codes[other]) for other in others)
-        if schema.classes:
-            alike = max(_explained(levels, (y == c) * 1.0, 0) for c in np.unique(y)[:10])
-        else:
-            alike = _explained(levels, y, 0)
-        if kind == "number":  # A quantity predicts through its order; a numbering does not.
-            alike -= max(0, _explained(levels * 5 // count, y * 1.0, 0)) * 1.5
-        panel = any(_crosses(levels, codes[other], is_time_name(other)) for other in others)
-        named = bool(_GROUP_NAMES.search(name.lower()))
-        nested = fixed >= max(2, len(others) / 4)
-        if panel or (named and alike > 0.1) or (count >= 15 and (nested or alike > 0.3)):
-            scores[name] = alike + fixed + 2 * (panel + named)
-    return sorted(scores, key=scores.__getitem__, reverse=True)
-
-
-def _is_numbering(values: pd.Series, sizes: np.ndarray) -> bool:
-    """Whole numbers that recur about equally often, unlike the values of a quantity."""
-    return bool((values == values.round()).all() and sizes.std() < 0.6 * sizes.mean())
-
-
-def _crosses(levels: np.ndarray, other: np.ndarray, is_time: bool) -> bool:
-    """Say whether each level meets most values of a column once, as subjects meet occasions."""
-    count, occasions = levels.max() + 1, other.max() + 1
-    if occasions < 2 or (occasions > count and not is_time) or count * occasions > 2 * len(levels):
-        return False
-    return len(pd.unique(levels * occasions + other)) == len(levels)
-
-
-def _fixes(levels: np.ndarray, other: np.ndarray) -> bool:
-    """Say whether a column that varies has one value within each level."""
-    return np.bincount(other).max() <= 0.9 * len(other) and fixes(levels, other, slack=0.02)
