@@ -135,14 +135,12 @@ def test_init_writes_its_choice_and_says_how_to_undo_it(run_init):
     assert (data["time"], data["calendar"]) == (["year", "month", "day", "hour"], True)
 
 
-@pytest.mark.parametrize(
-    ("given", "leaks"), [({"detect": False}, ["date"]), ({"group": "week"}, [])]
-)
-def test_init_chooses_nothing_against_the_user(tmp_path, given, leaks):
+@pytest.mark.parametrize("given", [{"detect": False}, {"group": "week"}])
+def test_init_chooses_nothing_against_the_user(tmp_path, given):
     drifting().assign(week=np.arange(700) // 7).to_csv(tmp_path / "table.csv", index=False)
-    found = survey(tmp_path / "table.csv", {"target": "y", "drop": ["b"], **given}, None)
+    found = survey(tmp_path / "table.csv", {"target": "y", **given}, None)
     assert (found.choices, found.schema.time) == ([], None)
-    assert [leak.name for leak in found.leaks] == leaks
+    assert [leak.name for leak in found.leaks] == ["date"]
 
 
 def test_init_does_not_choose_a_split_that_cannot_be_run(tmp_path):

@@ -71,18 +71,22 @@ def find_leaks(train: Table) -> list[Leak]:
         leaks += [_parted(each, train) for each in found[:1]]
         if any(isinstance(each, Drift) for each in found):
             return leaks  # Series that share a trend look like each other until time orders them.
-    reasons = {
+    features = {
         each.name: f"'{each.name}' alone gives '{schema.target}' away. If it is not known when a "
         "prediction is needed, add it to data.drop."
         for each in find_giveaways(rows, group)
         if each.certain
-    } | {
-        name: f"'{name}' numbers the rows, and the file is sorted by '{schema.target}'. Add it to "
-        "data.drop."
-        for name in find_row_numbers(rows)
     }
+    for name in features:
+        if schema.features[name] == "date" and schema.time is None:
+            features[name] += " If the model is to predict later rows, name it in data.time."
+    for name in find_row_numbers(rows):
+        features[name] = (
+            f"'{name}' numbers the rows of a file that is sorted by '{schema.target}'. "
+            "Add it to data.drop."
+        )
     named = {leak.name for leak in leaks}
-    return leaks + [Leak("feature", n, text) for n, text in reasons.items() if n not in named]
+    return leaks + [Leak("feature", n, text) for n, text in features.items() if n not in named]
 
 
 def find_warnings(train: Table) -> list[str]:

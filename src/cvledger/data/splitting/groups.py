@@ -206,7 +206,7 @@ def _signs_in_other_columns(
         crossed |= by_chance > 20 and _pairs(pairs) < 0.02 * by_chance
         if values.dtype.kind == "f":
             shares.append(likeness(levels, ranks(values.iloc[rows])[None]).share)
-    return fixed, len(shares) >= 2 and np.median(shares) >= 0.5, crossed
+    return fixed, len(shares) >= 2 and bool(np.median(shares) >= 0.5), crossed
 
 
 def _pairs(sizes: np.ndarray) -> float:
