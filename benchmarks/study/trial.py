@@ -11,7 +11,8 @@ import numpy as np
 from cvledger.core.predictions import OutOfFold, Rows
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.evaluator import Evaluator
-from cvledger.engine.fitting import fit, predict
+from cvledger.engine.fitting import fit
+from cvledger.engine.predicting import predict
 from cvledger.inference.selection import select_best
 from cvledger.metrics.metric import get_metric
 

@@ -8,11 +8,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from cvledger.core.errors import UserError
 from cvledger.data.export import write_csv
-from cvledger.data.prepare import read_new_rows
-from cvledger.data.reading.conform import conform
+from cvledger.data.reading.conform import conform, find_features, read_features
+from cvledger.data.reading.sources import read_cells
 from cvledger.data.table import Schema, read_table, table_digest, write_table
 
 
@@ -23,7 +25,7 @@ def frame():
             "id": ["007", "008", "009"],
             "size": [1.5, np.nan, 1200],
             "zone": [1, 2, 1],
-            "land": ["NA", None, "DE"],
+            "land": ["AT", None, "DE"],
             "flag": [True, False, True],
             "day": pd.to_datetime(["2024-02-01", "2024-03-25", None]),
             "y": ["a", "b", "a"],
@@ -58,12 +60,17 @@ def test_one_changed_cell_or_label_changes_the_digest(load, noise):
     assert len({table_digest(load(f).table) for f in (frame, cell, label)}) == 3
 
 
+def from_file(path, schema):
+    cells = read_cells(path, list(schema.features), encoding="utf-8", sheet=None)
+    found = find_features(list(cells.columns), schema)
+    columns = {feature: cells.columns[name] for feature, name in found.items()}
+    return read_features(columns, schema, cells.rows, cells.separator)[0]
+
+
 def test_new_rows_are_read_as_the_training_rows_were(table, tmp_path):
     path = tmp_path / "new.csv"
-    path.write_text("DAY;Flag;land;zone;size;ID;other\n01/02/2024;TRUE;NA;1,0;1,5;007;x\n")
-    ids, features = read_new_rows(path, table.schema)
-    assert ids.to_dict("list") == {"ID": ["007"]}
-    pd.testing.assert_frame_equal(features, table.X[:1])
+    path.write_text("DAY;Flag;land;zone;size;ID;other\n01/02/2024;TRUE;AT;1,0;1,5;007;x\n")
+    pd.testing.assert_frame_equal(from_file(path, table.schema), table.X[:1])
 
 
 @pytest.mark.parametrize("form", ["as it is", "objects", "nullable", "json"])
@@ -78,6 +85,46 @@ def test_a_frame_of_any_types_conforms(frame, table, form, rows):
     result = conform(given.rename(columns=str.upper), table.schema)
     pd.testing.assert_frame_equal(result, table.X.iloc[rows])
     pd.testing.assert_frame_equal(conform(result, table.schema), result)
+
+
+LEVELS = ["None", "NA", "null", "", "007", "7", "012", "3.1", "3.10", "V10", "TRUE", "False", "1e3"]
+
+
+@settings(max_examples=60)
+@given(st.data(), st.lists(st.sampled_from(LEVELS), min_size=2, max_size=4, unique=True))
+def test_pandas_gives_the_features_of_the_file_or_a_refusal(load, tmp_path_factory, data, known):
+    def text(levels):
+        return "x,code,y\n" + "".join(f"{n},{level},{n % 2}\n" for n, level in enumerate(levels))
+
+    schema = load(text(known * 3), columns={"x": "number", "code": "category"}).table.schema
+    new = data.draw(st.lists(st.sampled_from([*known, "N/A", ""]), min_size=1, max_size=3))
+    (path := tmp_path_factory.mktemp("new") / "new.csv").write_text(text(new))
+    expected = from_file(path, schema)
+    as_text = pd.read_csv(path, dtype=str, keep_default_na=False)
+    pd.testing.assert_frame_equal(conform(as_text, schema), expected)
+    try:
+        found = conform(pd.read_csv(path), schema)
+    except UserError:
+        alike = [{"None", "NA", "null", ""}, {"007", "7"}, {"3.1", "3.10"}]
+        assert any(len(group & set(known)) > 1 for group in alike)
+    else:
+        pd.testing.assert_frame_equal(found, expected)
+
+
+def test_values_that_pandas_has_merged_are_refused(load):
+    rows = ["None;0117;12345678901234567;1.500;1,5", ";117;5;2.000;2,5", "Brick;V10;;900;3,5"]
+    content = "wall;code;account;price;size;y\n" + "".join(f"{r};{y}\n" for r in rows for y in "ab")
+    table = load(content, columns={"account": "category"}).table
+    assert table.X["price"].max() == 2000
+    for name, value, message in [
+        ("wall", np.nan, "'None' and of empty cells"),
+        ("code", 117, "'0117', '117'"),
+        ("account", 12345678901234567.0, "lost its last digits"),
+        ("price", 1.5, "1.000 is a thousand"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            conform(table.X.assign(**{name: value}), table.schema)
+    pd.testing.assert_frame_equal(conform(table.X, table.schema), table.X)
 
 
 def test_missing_and_wrong_columns_are_named(frame, table):

@@ -16,7 +16,8 @@ from sklearn.svm import SVC
 
 from cvledger.core.errors import UserError
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.fitting import fit, predict
+from cvledger.engine.fitting import fit
+from cvledger.engine.predicting import predict
 
 
 def scaled(model):

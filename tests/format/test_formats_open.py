@@ -1,6 +1,7 @@
 """What any version has stored opens whole in this one."""
 
 import json
+import sys
 import tarfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from projects import Project, logistic
 
 from cvledger.ledger.records import FORMAT
+from cvledger.model import winner
 
 COUNTS = ["pool_searches", "pool_tries", "pool_left_out", "test_looks", "test_rows", "winner"]
 
@@ -31,7 +33,23 @@ def test_its_history_and_its_model_are_as_they_were(stored):
     assert now["cv_corrected"] == pytest.approx(then["cv_corrected"], abs=0.02)
     stored.cvledger("predict", "data/raw/table.csv", "-o", "again.csv")
     before, again = (pd.read_csv(stored / name) for name in ("predictions.csv", "again.csv"))
-    pd.testing.assert_frame_equal(again, before)
+    pd.testing.assert_frame_equal(again[before.columns], before)
+    assert (again["split"] == "test").sum() == then["test_rows"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["", "import cvledger.model.features"])
+def test_its_model_opens_in_mlflow_with_its_own_code(stored, first):
+    script = f"""{first}
+import sys, mlflow.pyfunc, pandas as pd
+model = mlflow.pyfunc.load_model("models/winner")
+rows = pd.read_csv("data/raw/table.csv", keep_default_na=False)
+model.predict(rows).to_csv("out.csv", index=False)
+assert any("code.zip" in str(vars(m).get("__file__")) for m in list(sys.modules.values()))
+"""
+    stored.shell(sys.executable, "-c", script)
+    before, again = (pd.read_csv(stored / name) for name in ("predictions.csv", "out.csv"))
+    pd.testing.assert_frame_equal(again, before[again.columns])
 
 
 def test_its_project_runs_and_its_tries_and_looks_still_count(stored):
@@ -50,6 +68,6 @@ def test_a_newer_format_is_refused_and_left_alone(stored):
     assert len(stored.runs("search")) == 2
 
     about = stored / "models/winner/data/winner/winner.json"
-    about.write_text(json.dumps({**json.loads(about.read_text()), "format": FORMAT + 1}))
+    about.write_text(json.dumps({**json.loads(about.read_text()), "format": winner.FORMAT + 1}))
     done = stored.cvledger("predict", "data/raw/table.csv", "-o", "out.csv", ok=False)
     assert "newer cvledger" in done

@@ -52,7 +52,7 @@ def test_a_missing_column_is_named_and_no_input_is_overwritten(trained):
 
 
 def agrees(found, trained):
-    expected = pd.read_parquet(trained / "expected.parquet").drop(columns="key")
+    expected = pd.read_parquet(trained / "expected.parquet").drop(columns=["key", "split"])
     assert list(found["prediction"]) == list(expected["prediction"])
     np.testing.assert_allclose(found[expected.columns[1:]], expected.iloc[:, 1:])
 
@@ -68,7 +68,7 @@ import importlib.util, mlflow, pandas
 assert not any(map(importlib.util.find_spec, ["dvc", "hydra", "cvledger", "mine"]))
 mlflow.set_tracking_uri("{trained.uri}")
 model = mlflow.pyfunc.load_model("runs:/{trained.runs("search")[0].info.run_id}/model")
-assert model.metadata.signature.inputs.input_names() == ["x0", "x1", "x2", "x3"]
+assert list(model.metadata.metadata["features"]) == ["x0", "x1", "x2", "x3"]
 model.predict(pandas.read_csv("new.csv")).to_parquet("loaded.parquet")
 """
     trained.shell(python, "-I", "-c", script)

@@ -5,6 +5,8 @@ from pathlib import Path
 import click
 
 from cvledger.cli.options import FILE
+from cvledger.core import layout
+from cvledger.core.errors import UserError
 
 
 @click.command()
@@ -27,4 +29,11 @@ def predict(file: Path, output: Path, model: Path | None, **reading: str | None)
     """Label the rows of FILE with the winner."""
     from cvledger.project.predict import predict_file
 
-    predict_file(file, output, model, **reading)
+    try:
+        layout.enter_project()
+        root = Path.cwd()
+    except UserError:
+        if model is None:
+            raise
+        root = None
+    predict_file(file, output, model, root, **reading)

@@ -1,6 +1,5 @@
 """From a user's file to a typed table with row identities."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,10 +15,10 @@ from cvledger.data.identity.hashing import hash_numbers, hash_words
 from cvledger.data.identity.identify import carry_over, combine, make_keys, recall_copies
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.reading.columns import Column, Style, read_column
-from cvledger.data.reading.conform import find_features, read_features
+from cvledger.data.reading.fragile import fragile_values
 from cvledger.data.reading.kinds import feature_values, is_exported_index
 from cvledger.data.reading.labels import Labels, plain_label, read_labels
-from cvledger.data.reading.names import Names, listed, name_key
+from cvledger.data.reading.names import listed, name_key
 from cvledger.data.reading.numbers import decimal_shown
 from cvledger.data.reading.roles import (
     Roles,
@@ -139,10 +138,12 @@ def _identify(
 def _assemble(
     schema: Schema, roles: Roles, columns: dict[str, Column], y: np.ndarray, rows: np.ndarray
 ) -> tuple[Table, list[str]]:
-    features, spellings, notes = {}, {}, []
+    features, spellings, fragile, notes = {}, {}, {}, []
     for name, kind in schema.features.items():
         features[name], said = feature_values(name, columns[name], kind, rows)
         notes += said
+        if at_risk := fragile_values(features[name], kind, schema.decimal):
+            fragile[name] = at_risk
         if kind == "category" and (usual := usual_spellings(pd.Series(features[name]))):
             spellings[name] = usual
             features[name], changes = respell(pd.Series(features[name]), usual)
@@ -160,7 +161,7 @@ def _assemble(
     if schema.group is not None:
         group = combine([require(columns, schema.group, "data.group", rows)])
     table = Table(
-        schema=replace(schema, spellings=spellings, time_units=time_units),
+        schema=replace(schema, spellings=spellings, fragile=fragile, time_units=time_units),
         X=pd.DataFrame(features, copy=False),
         y=y,
         position=np.arange(len(y)),
@@ -186,35 +187,3 @@ def _with_units(table: Table, keys: RowKeys, memory: Path | None) -> tuple[Table
     notes = [f"Found copies of other rows: {counted(extra, 'row')}."]
     unit = np.unique(marks, return_inverse=True)[1]
     return replace(table, unit=unit, copies=copies), notes if extra else []
-
-
-def read_new_rows(
-    path: Path | str, schema: Schema, *, encoding: str | None = None, sheet: str | None = None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the file's id columns as they are written there, and its features.
-
-    Without `data.id`, the columns that were read as identifiers serve as ids. Cells that cannot
-    be read as their column's kind become missing, with a logged warning.
-    """
-    cells = read_cells(
-        Path(path),
-        list(schema.features),
-        encoding=encoding or "utf-8",
-        sheet=sheet,
-        layouts=schema.layouts,
-    )
-    found = find_features(list(cells.columns), schema)
-    by_feature = {feature: cells.columns[name] for feature, name in found.items()}
-    features, notes = read_features(by_feature, schema, cells.rows, cells.separator)
-    names = Names(cells.columns)
-    wanted = schema.id or [name for name, kind in schema.kinds.items() if kind == "identifier"]
-    if absent := [name for name in schema.id if names.get(name) is None]:
-        notes.append(f"{path} lacks the id {listed(absent)}, so the output lacks it too.")
-    for note in notes:
-        logging.getLogger(__name__).warning(note)
-    ids = {
-        name: cells.columns[name].to_pandas(types_mapper=pd.ArrowDtype)
-        for name in map(names.get, wanted)
-        if name is not None
-    }
-    return pd.DataFrame(ids, index=features.index), features

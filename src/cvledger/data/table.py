@@ -42,6 +42,7 @@ class Schema:
     decimal: str | None = None
     day_first: bool | None = None
     missing: list[str] = field(default_factory=list)
+    fragile: dict[str, list[str]] = field(default_factory=dict)  # see reading/fragile.py
     spellings: dict[str, list[str]] = field(default_factory=dict)
     time_units: dict[str, str] | None = None
     notations: dict[str, str] = field(default_factory=dict)

@@ -15,8 +15,9 @@ from cvledger.core.predictions import Output
 from cvledger.engine import traits
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.executors.local import Pool, count_workers
+from cvledger.engine.predicting import predict
 from cvledger.engine.recording import keeping_generators, seed_globally
-from cvledger.engine.responses import Responses, protect
+from cvledger.engine.responses import protect
 from cvledger.engine.shortcuts.words import sharing_words, vectorisers
 
 SEED = 0
@@ -52,25 +53,6 @@ def fit(candidate: Candidate, X: Any, y: Any, weight: np.ndarray | None = None) 
         seed_globally(SEED)
         estimator.fit(protect(X, read_only=read_only), protect(y, read_only=read_only), **params)
     return estimator
-
-
-def predict(estimator: Any, X: Any, n_classes: int) -> dict[Output, np.ndarray]:
-    """Return every output that the estimator offers, preprocessing once."""
-    while traits.is_pipeline(estimator):
-        for _, step in estimator.steps[:-1]:
-            if not traits.is_skipped(step) and hasattr(step, "transform"):
-                X = step.transform(protect(X, read_only=traits.is_read_only(step)))
-        estimator = estimator.steps[-1][1]
-    classes = np.arange(n_classes)
-    responses = Responses(estimator, X, read_only=traits.is_read_only(estimator))
-    outputs = {}
-    for kind in responses.offers(classes):
-        try:
-            outputs[kind] = responses.output(kind, classes)
-        except ValueError:
-            if kind == "label":
-                raise
-    return outputs
 
 
 def predict_many(

@@ -1,22 +1,24 @@
 """A fitted model with all that it needs to label new rows. It loads without DVC or Hydra."""
 
 import pickle
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
+from cvledger.core import layout
 from cvledger.core.errors import UserError
-from cvledger.core.files import read_json, replacing, write_json
-from cvledger.core.predictions import apply_threshold
+from cvledger.core.files import read_json
+from cvledger.core.predictions import Outputs, apply_threshold
 from cvledger.data.reading.conform import conform
 from cvledger.data.table import Schema
-from cvledger.engine.fitting import predict
+from cvledger.engine.predicting import predict
+from cvledger.model import cvledger_loader as loader
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,21 @@ class Winner:
     name: str
     trained_on: str  # a phrase for people
 
-    def predict(self, model_input: Any, params: Any = None) -> pd.DataFrame:
-        """Label rows given in any column order. This is the method that MLflow calls."""
-        frame = pd.DataFrame(model_input)
+    def predict(self, rows: Any) -> pd.DataFrame:
+        """Label a frame, records or columns, with the columns in any order and of any types."""
+        if isinstance(rows, dict):  # One row may come as single values.
+            rows = {name: np.atleast_1d(v) if np.ndim(v) == 0 else v for name, v in rows.items()}
+        frame = pd.DataFrame(rows)
         return self.predict_features(conform(frame, self.schema)).set_axis(frame.index)
 
+    def outputs(self, X: pd.DataFrame) -> Outputs:
+        """Return what the estimator gives for features such as `Table.X`, before the threshold."""
+        return predict(self.estimator, X, self.schema.n_classes)
+
     def predict_features(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Return the prediction in the user's spelling, and probabilities or a score."""
         classes = self.schema.classes
-        outputs = apply_threshold(predict(self.estimator, X, len(classes)), self.threshold)
+        outputs = apply_threshold(self.outputs(X), self.threshold)
         if not classes:
             return pd.DataFrame({"prediction": outputs["label"]})
         columns = {"prediction": np.array(classes, dtype=object)[outputs["label"]]}
@@ -45,23 +54,39 @@ class Winner:
             columns[f"score_{classes[1]}"] = outputs["score"]
         return pd.DataFrame(columns)
 
-    def save(self, folder: Path) -> None:
-        with replacing(folder / "estimator.pkl") as scratch:
-            scratch.write_bytes(cloudpickle.dumps(self.estimator))
+    def describe(self) -> dict[str, Any]:
+        """Return all but the estimator, as winner.json holds it."""
         about = {"name": self.name, "trained_on": self.trained_on, "threshold": self.threshold}
-        write_json(
-            folder / "winner.json", {"format": FORMAT, **about, "schema": self.schema.to_json()}
-        )
+        return {"format": FORMAT, **about, "schema": self.schema.to_json()}
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        about = read_json(folder / "winner.json")
-        if about["format"] > FORMAT:
-            raise UserError(f"The model in {folder} is from a newer cvledger. Upgrade to use it.")
+        """Load the current project's own model, with the classes that this process imports.
+
+        `saved.load_model` loads any model with the code that was saved with it.
+        """
+        folder, about = find_winner(folder)
+        if str((folder / loader.CODE).resolve()) in sys.path:
+            # The loader of a format 1 model has put it there, and calls this in place of its own.
+            loader.restore_path(folder)
+            return loader.LoadedModel(folder, UserError)  # type: ignore[return-value]
         return cls(
-            pickle.loads((folder / "estimator.pkl").read_bytes()),
+            pickle.loads((folder / loader.ESTIMATOR).read_bytes()),
             Schema.from_json(about["schema"]),
             about["threshold"],
             about["name"],
             about["trained_on"],
         )
+
+
+def find_winner(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """Return the folder that holds winner.json, this one or one within, and the file's content."""
+    for inner in (folder / layout.IN_MODEL, folder):
+        if (inner / loader.ABOUT).is_file():
+            about = read_json(inner / loader.ABOUT)
+            if about["format"] > FORMAT:
+                raise UserError(
+                    f"The model in {folder} is from a newer cvledger. Upgrade to use it."
+                )
+            return inner, about
+    raise UserError(f"{folder} holds no model. Run `dvc repro`, or fetch it with `dvc pull`.")

@@ -1,4 +1,4 @@
-"""`cvledger predict`: the winner's labels and probabilities for new rows."""
+"""`cvledger predict`: the winner's labels and probabilities for the rows of a file."""
 
 import json
 from contextlib import suppress
@@ -11,32 +11,51 @@ from cvledger.core.console import counted, say
 from cvledger.core.errors import UserError
 from cvledger.core.files import read_json, replacing
 from cvledger.data.export import write_csv
-from cvledger.data.prepare import read_new_rows
-from cvledger.model.cvledger_loader import _load_pyfunc
+from cvledger.data.reading.names import Names, listed
+from cvledger.data.reading.sources import Cells, read_cells
+from cvledger.data.table import Schema
+from cvledger.model.saved import load_model
+from cvledger.project.membership import has_split, mark_rows
 from cvledger.project.settings import current_config
 
 
 def predict_file(
-    file: Path, output: Path, model: Path | None, *, encoding: str | None, sheet: str | None
+    file: Path,
+    output: Path,
+    model: Path | None,
+    root: Path | None,
+    *,
+    encoding: str | None,
+    sheet: str | None,
 ) -> None:
+    """Write the predictions. `root` is the project around the command, if there is one."""
     if output.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"-o is {output.name}. Give a name that ends in .csv or .parquet.")
     protected = [file]
-    if model is None:
-        layout.enter_project()
+    if root is not None:
         config = current_config()
-        encoding = encoding or config.data.encoding
-        model = layout.RELEASE if config.release.refit_on_all else layout.WINNER
-        _check_is_current()
-        protected.append(layout.data_file(config.data.path).resolve())
+        protected.append(layout.data_file(config.data.path, root).resolve())
+        if model is None:
+            _check_is_current(root)
+            encoding = encoding or config.data.encoding
+            model = root / (layout.RELEASE if config.release.refit_on_all else layout.WINNER)
     if output in protected:
         raise UserError(f"-o is {output}, which holds your data. Give another name.")
-    if not (model / layout.IN_MODEL).is_dir():
-        raise UserError(f"{model} holds no model. Run `dvc repro`, or fetch it with `dvc pull`.")
+    assert model is not None
 
-    winner = _load_pyfunc(str(model / layout.IN_MODEL))
-    ids, X = read_new_rows(file, winner.schema, encoding=encoding, sheet=sheet)
-    result = pd.concat([ids, winner.predict_features(X).set_axis(ids.index)], axis=1)
+    winner = load_model(model)
+    wanted, layouts = list(winner.schema.features), winner.schema.layouts
+    cells = read_cells(file, wanted, encoding=encoding or "utf-8", sheet=sheet, layouts=layouts)
+    X, notes = winner.read_features(cells.columns, cells.rows, cells.separator)
+    say(*notes)
+    result = pd.concat([_ids(file, cells, winner.schema), winner.predict_features(X)], axis=1)
+    if root is not None and has_split(root):
+        marks = mark_rows(root, cells)
+        result["split_" if "split" in result else "split"] = marks
+        counts = {mark: int((marks == mark).sum()) for mark in ("training", "test", "new")}
+        say("Rows: " + ", ".join(f"{count:,} {mark}" for mark, count in counts.items()) + ".")
+    elif root is not None:
+        say(f"Rows are not marked as training, test or new: {layout.TEST.parent} is missing.")
     if output.suffix.lower() == ".csv":
         write_csv(output, result)
     else:
@@ -48,10 +67,25 @@ def predict_file(
     )
 
 
-def _check_is_current() -> None:
+def _ids(file: Path, cells: Cells, schema: Schema) -> pd.DataFrame:
+    """Return the data.id columns as the file writes them, or else those read as identifiers."""
+    names = Names(cells.columns)
+    if absent := [name for name in schema.id if names.get(name) is None]:
+        say(f"{file} lacks the id {listed(absent)}, so the output lacks it too.")
+    wanted = schema.id or [name for name, kind in schema.kinds.items() if kind == "identifier"]
+    ids = {
+        name: cells.columns[name].to_pandas(types_mapper=pd.ArrowDtype)
+        for name in map(names.get, wanted)
+        if name is not None
+    }
+    return pd.DataFrame(ids, index=range(len(cells.rows)))
+
+
+def _check_is_current(root: Path) -> None:
     """git changes the metrics with the branch, and leaves DVC's outputs as they were."""
     with suppress(FileNotFoundError, json.JSONDecodeError):
-        if read_json(layout.SEARCH / layout.RECORD)["key"] != read_json(layout.METRICS)["search"]:
+        record = read_json(root / layout.SEARCH / layout.RECORD)
+        if record["key"] != read_json(root / layout.METRICS)["search"]:
             raise UserError(
                 f"The model here is not the one that {layout.METRICS} describes. Run "
                 "`dvc checkout` or `dvc repro`, or name it with --model."

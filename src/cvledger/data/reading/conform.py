@@ -7,6 +7,7 @@ import pyarrow as pa
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
 from cvledger.data.reading.columns import Style, read_column
+from cvledger.data.reading.fragile import check_not_lost, restore
 from cvledger.data.reading.kinds import feature_values
 from cvledger.data.reading.names import Names, listed
 from cvledger.data.reading.numbers import decimal_shown
@@ -23,6 +24,7 @@ def conform(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
         if labels.count(label) > 1:
             raise UserError(f"The rows have several columns named '{label}'. Remove all but one.")
         values = frame.iloc[:, labels.index(label)]
+        check_not_lost(name, values, schema.features[name], schema.fragile.get(name, ()))
         mixed = values.dtype == object or isinstance(values.dtype, pd.CategoricalDtype)
         array = (
             from_values(values.astype(object).where(values.notna(), None).tolist())
@@ -61,6 +63,8 @@ def read_features(
     for name, kind in schema.features.items():
         column = read_column(name, cells[name], style, words=kind in ("category", "text"))
         features[name], said = feature_values(name, column, kind, rows)
+        if kind in ("category", "text"):
+            features[name] = restore(pd.Series(features[name]), schema.fragile.get(name, ()))
         if name in schema.spellings:
             features[name] = respell(pd.Series(features[name]), schema.spellings[name])[0]
             known = pd.Series(features[name]).dropna()
