@@ -149,7 +149,7 @@ def scaler():
 
         return X * helpers.scale.factor() + POWER
 
-    return ColumnTransformer([("all", FunctionTransformer(scale), slice(None))], n_jobs=2)
+    return ColumnTransformer([("all", FunctionTransformer(scale), slice(0, 99))], n_jobs=2)
 """,
 }
 

@@ -142,8 +142,7 @@ def _assemble(
     for name, kind in schema.features.items():
         features[name], said = feature_values(name, columns[name], kind, rows)
         notes += said
-        if at_risk := fragile_values(features[name], kind, schema.decimal):
-            fragile[name] = at_risk
+        fragile[name] = fragile_values(features[name], kind, schema.decimal)
         if kind == "category" and (usual := usual_spellings(pd.Series(features[name]))):
             spellings[name] = usual
             features[name], changes = respell(pd.Series(features[name]), usual)

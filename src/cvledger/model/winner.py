@@ -31,9 +31,7 @@ class Winner:
 
     def predict(self, rows: Any) -> pd.DataFrame:
         """Label a frame, records or columns, with the columns in any order and of any types."""
-        if isinstance(rows, dict):  # One row may come as single values.
-            rows = {name: np.atleast_1d(v) if np.ndim(v) == 0 else v for name, v in rows.items()}
-        frame = pd.DataFrame(rows)
+        frame = rows if isinstance(rows, pd.DataFrame) else _as_frame(rows)
         return self.predict_features(conform(frame, self.schema)).set_axis(frame.index)
 
     def outputs(self, X: pd.DataFrame) -> Outputs:
@@ -77,6 +75,14 @@ class Winner:
             about["name"],
             about["trained_on"],
         )
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    """Take records or columns. MLflow's server puts each single value of its JSON in an array."""
+    if isinstance(rows, dict) and not any(map(np.ndim, rows.values())):
+        rows = [rows]
+    frame = pd.DataFrame(rows).astype(object)
+    return frame.map(lambda v: v.item() if isinstance(v, np.ndarray) and not v.ndim else v)
 
 
 def find_winner(folder: Path) -> tuple[Path, dict[str, Any]]:

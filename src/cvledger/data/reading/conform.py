@@ -63,8 +63,8 @@ def read_features(
     for name, kind in schema.features.items():
         column = read_column(name, cells[name], style, words=kind in ("category", "text"))
         features[name], said = feature_values(name, column, kind, rows)
-        if kind in ("category", "text"):
-            features[name] = restore(pd.Series(features[name]), schema.fragile.get(name, ()))
+        if kind in ("category", "text") and name in schema.fragile:  # Version 0.1.0 listed none.
+            features[name] = restore(pd.Series(features[name]), schema.fragile[name])
         if name in schema.spellings:
             features[name] = respell(pd.Series(features[name]), schema.spellings[name])[0]
             known = pd.Series(features[name]).dropna()
