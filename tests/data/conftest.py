@@ -6,6 +6,8 @@ import pytest
 
 from cvledger.config.schema import DataConfig, SplitConfig
 from cvledger.data.prepare import prepare
+from cvledger.data.reading.conform import find_features, read_features
+from cvledger.data.reading.sources import read_cells
 from cvledger.data.splitting.split import split_table
 
 
@@ -25,6 +27,20 @@ def load(tmp_path_factory):
         return prepare(DataConfig(path=path, target=target, **settings), memory=memory)
 
     return load
+
+
+@pytest.fixture(scope="session")
+def from_file():
+    """Read a file's features as `cvledger predict` does."""
+
+    def from_file(path, schema):
+        wanted = list(schema.features)
+        cells = read_cells(path, wanted, encoding="utf-8", sheet=None, layouts=schema.layouts)
+        found = find_features(list(cells.columns), schema)
+        columns = {feature: cells.columns[name] for feature, name in found.items()}
+        return read_features(columns, schema, cells.rows, cells.separator)[0]
+
+    return from_file
 
 
 @pytest.fixture(scope="session")

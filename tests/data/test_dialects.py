@@ -16,7 +16,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cvledger.core.errors import UserError
-from cvledger.data.prepare import read_new_rows
 from cvledger.data.reading.sources import read_cells
 
 NAMES = ["length", "width", "colour", "y"]
@@ -147,10 +146,10 @@ def test_a_header_may_resemble_its_values(load, content, target):
 @pytest.mark.parametrize("header", [False, True])
 @pytest.mark.parametrize("columns", [NAMES, NAMES[:-1]])
 @pytest.mark.parametrize("rows", [1, 60])
-def test_new_rows_may_lack_a_header_too(load, frame, tmp_path, header, columns, rows):
+def test_new_rows_may_lack_a_header_too(from_file, load, frame, tmp_path, header, columns, rows):
     table = load(HEADLESS["commas"](frame), column_names=NAMES).table
     frame[columns][:rows].to_csv(tmp_path / "new.csv", index=False, header=header)
-    features = read_new_rows(tmp_path / "new.csv", table.schema)[1]
+    features = from_file(tmp_path / "new.csv", table.schema)
     pd.testing.assert_frame_equal(features, table.X[:rows])
 
 

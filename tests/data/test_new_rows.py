@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 
 from cvledger.core.errors import UserError
 from cvledger.data.export import write_csv
-from cvledger.data.reading.conform import conform, find_features, read_features
-from cvledger.data.reading.sources import read_cells
+from cvledger.data.reading.conform import conform
 from cvledger.data.table import Schema, read_table, table_digest, write_table
 
 
@@ -60,14 +59,7 @@ def test_one_changed_cell_or_label_changes_the_digest(load, noise):
     assert len({table_digest(load(f).table) for f in (frame, cell, label)}) == 3
 
 
-def from_file(path, schema):
-    cells = read_cells(path, list(schema.features), encoding="utf-8", sheet=None)
-    found = find_features(list(cells.columns), schema)
-    columns = {feature: cells.columns[name] for feature, name in found.items()}
-    return read_features(columns, schema, cells.rows, cells.separator)[0]
-
-
-def test_new_rows_are_read_as_the_training_rows_were(table, tmp_path):
+def test_new_rows_are_read_as_the_training_rows_were(table, from_file, tmp_path):
     path = tmp_path / "new.csv"
     path.write_text("DAY;Flag;land;zone;size;ID;other\n01/02/2024;TRUE;AT;1,0;1,5;007;x\n")
     pd.testing.assert_frame_equal(from_file(path, table.schema), table.X[:1])
@@ -92,7 +84,9 @@ LEVELS = ["None", "NA", "null", "", "007", "7", "012", "3.1", "3.10", "V10", "TR
 
 @settings(max_examples=60)
 @given(st.data(), st.lists(st.sampled_from(LEVELS), min_size=2, max_size=4, unique=True))
-def test_pandas_gives_the_features_of_the_file_or_a_refusal(load, tmp_path_factory, data, known):
+def test_pandas_gives_the_features_of_the_file_or_a_refusal(
+    load, from_file, tmp_path_factory, data, known
+):
     def text(levels):
         return "x,code,y\n" + "".join(f"{n},{level},{n % 2}\n" for n, level in enumerate(levels))
 
