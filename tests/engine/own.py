@@ -18,11 +18,12 @@ def note(folder):
 
 
 class Scale(TransformerMixin, BaseEstimator):
-    def __init__(self, by=2.0, in_place=False, notes=None):
-        self.by, self.in_place, self.notes = by, in_place, notes
+    def __init__(self, by=2.0, in_place=False, notes=None, seconds=0.0):
+        self.by, self.in_place, self.notes, self.seconds = by, in_place, notes, seconds
 
     def fit(self, X, y=None):
         note(self.notes)
+        time.sleep(self.seconds)
         self.fitted_ = True
         return self
 

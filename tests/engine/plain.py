@@ -72,11 +72,9 @@ def fits(owner, estimator, grid, X, y, params=None):
     return len(seen)
 
 
-def search(base, points, X=None, y=None, metrics=("accuracy",), n_classes=2, cv=3, **options):
-    """Run the pipeline's engine. `points` are the candidates' parameters."""
+def evaluator(X=None, y=None, metrics=("accuracy",), n_classes=2, cv=3, **options):
     if X is None:
         X, y = table()
-    progress = options.pop("progress", None)
     return Evaluator(
         X,
         y,
@@ -84,7 +82,19 @@ def search(base, points, X=None, y=None, metrics=("accuracy",), n_classes=2, cv=
         [get_metric(metric, n_classes=n_classes) for metric in metrics],
         n_classes=n_classes,
         **{"n_jobs": 1} | options,
-    ).run([Candidate("family", base, point) for point in points], progress)
+    )
+
+
+def search(base, points, *arguments, progress=None, **options):
+    """Run a new Evaluator. `points` are the candidates' parameters."""
+    candidates = [Candidate("family", base, point) for point in points]
+    return evaluator(*arguments, **options).run(candidates, progress)
+
+
+def assert_same_result(found, expected):
+    np.testing.assert_equal(found.predictions.outputs, expected.predictions.outputs)
+    for part in ("errors", "fold_scores", "train_scores", "warnings"):
+        np.testing.assert_equal(getattr(found, part), getattr(expected, part))
 
 
 def along(name, values):

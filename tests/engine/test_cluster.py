@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pytest
 from engine.own import Model, Noise, Scale
-from engine.plain import along, assert_equal, search, table
+from engine.plain import along, assert_equal, assert_same_result, search, table
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
@@ -78,13 +78,12 @@ def client(_cluster):
 def assert_as_local(remote, model, points, **options):
     local = search(model, points, **options)
     assert remote.errors == local.errors == [None] * len(points)
-    for part in ("outputs", "fold_scores", "train_scores", "warnings"):
-        np.testing.assert_equal(getattr(remote, part), getattr(local, part))
+    assert_same_result(remote, local)
 
 
 def test_the_users_own_classes_run_without_their_files(client, tmp_path):
     with pytest.raises(ModuleNotFoundError):
-        client.run(exec, "import search.own", {})
+        client.run(exec, "import engine.own", {})
     model = Pipeline([("scale", Scale()), ("clf", Model())])
     forest = RandomForestClassifier(random_state=0)
     points = [
@@ -93,7 +92,7 @@ def test_the_users_own_classes_run_without_their_files(client, tmp_path):
     ]
     options = {"scheduler": client.scheduler.address, "cache": FitCache(tmp_path, gb=0.1)}
     assert_as_local(search(model, points, **options), model, points)
-    assert search(model, points, **options).fitted == 0
+    assert search(model, points, **options).fitted == 2 * 3
 
 
 def test_data_goes_to_each_worker_once_and_shared_work_stays_shared(client, tmp_path):

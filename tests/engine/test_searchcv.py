@@ -217,6 +217,16 @@ def test_a_scorer_that_needs_the_model_has_no_correction():
         _ = search.corrected_score_
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_a_best_score_of_nan_has_no_correction():
+    X, y = table()
+    order = np.argsort(y)  # Two of the three folds then hold one class.
+    search = SearchCV(SVC(), GRID, scoring="roc_auc", cv=model_selection.KFold(3))
+    assert np.isnan(search.fit(X[order], y[order]).best_score_)
+    assert not hasattr(search, "corrected_score_")
+    assert not hasattr(search, "corrected_interval_")
+
+
 def test_too_many_predictions_are_not_kept(monkeypatch):
     monkeypatch.setattr(scorers, "MAX_KEPT", 119)
     search = same(SVC(), GRID, *table())

@@ -9,20 +9,20 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-from engine.own import Model
+from engine.own import Model, Scale
 from engine.plain import along, calls, same, search, table
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from cvledger import SearchCV
 from cvledger.engine.cache import FitCache
-from cvledger.engine.executors import execution
-from cvledger.engine.executors import local as pool
-from cvledger.engine.executors.local import Pool
+from cvledger.engine.executors import execution, local
+from cvledger.engine.executors.local import on_workers
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -50,7 +50,7 @@ def test_a_worker_that_dies_once_loses_nothing(tmp_path):
             os._exit(1)
         return number**2
 
-    with Pool(square, range(40), workers=2) as results:
+    with on_workers(square, range(40), 2) as results:
         assert sorted(results) == [(number, number**2) for number in range(40)]
 
 
@@ -71,13 +71,13 @@ def test_each_worker_keeps_to_its_share_of_the_cores():
         return {library["num_threads"] for library in threadpool_info()}
 
     with threadpool_limits(4):
-        with Pool(threads, range(2), workers=2) as results:
+        with on_workers(threads, range(2), 2) as results:
             assert [found for _, found in results] == [{1}, {1}]
         assert threads(None) == {4}
 
 
 def test_all_cores_means_no_more_workers_than_memory_holds(monkeypatch, tmp_path):
-    monkeypatch.setattr(pool, "cpu_count", lambda: 3)
+    monkeypatch.setattr(local, "cpu_count", lambda: 3)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=20_000))
     search(Model(notes=str(tmp_path)), along("C", [1, 2]), n_jobs=-1)
     assert len({note.name.partition("-")[0] for note in tmp_path.iterdir()}) == 2
@@ -102,7 +102,7 @@ def test_workers_start_after_openmp_has_run_here():
 def test_workers_that_cannot_fork_give_the_same_results(monkeypatch):
     points = along("act", [None, "overwrite"])
     forked = search(Model(), points, n_jobs=2)
-    monkeypatch.setattr(pool, "can_fork", lambda: False)
+    monkeypatch.setattr(local, "can_fork", lambda: False)
     np.testing.assert_equal(
         search(Model(), points, n_jobs=2).predictions.outputs, forked.predictions.outputs
     )
@@ -125,15 +125,18 @@ def is_gone(process):
 SCRIPT = """
 import signal, sys
 from pathlib import Path
-from engine.own import Model
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from engine.own import Model, Scale
 from engine.plain import search
-from cvledger.engine.executors import local as pool
+from cvledger.engine.executors import local
 from cvledger.engine.cache import FitCache
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if sys.argv[1] == "spawn":
-    pool.can_fork = lambda: False
-points = [{"seconds": 0.11}, {"act": "hang", "notes": "hanging"}]
-search(Model(), points, cv=2, n_jobs=2, cache=FitCache(Path("fits"), gb=0.1))
+    local.can_fork = lambda: False
+points = [{"clf": LogisticRegression()}, {"clf__act": "hang", "clf__notes": "hanging"}]
+search(Pipeline([("wait", Scale(seconds=0.11)), ("clf", Model())]), points, cv=2, n_jobs=2,
+       cache=FitCache(Path("fits"), gb=0.1))
 """
 
 
@@ -144,7 +147,9 @@ search(Model(), points, cv=2, n_jobs=2, cache=FitCache(Path("fits"), gb=0.1))
 )
 def test_a_stopped_search_leaves_its_fits_and_no_worker(tmp_path, start, stop):
     (tmp_path / "hanging").mkdir()
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parents[1]), *sys.path])
+    }
     command = [sys.executable, "-c", SCRIPT, start]
     with subprocess.Popen(command, cwd=tmp_path, env=environment) as parent:
         try:
@@ -158,4 +163,5 @@ def test_a_stopped_search_leaves_its_fits_and_no_worker(tmp_path, start, stop):
     assert len(family) >= 2
     wait_until(lambda: all(map(is_gone, family)))
     cache = FitCache(tmp_path / "fits", gb=0.1)
-    assert search(Model(), [{"seconds": 0.11}], cv=2, cache=cache).reused == 2
+    model = Pipeline([("wait", Scale(seconds=0.11)), ("clf", LogisticRegression())])
+    assert search(model, [{}], cv=2, cache=cache).reused == 2

@@ -8,7 +8,8 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from importlib.machinery import all_suffixes
 from importlib.metadata import PathDistribution
 from importlib.util import find_spec, resolve_name
@@ -16,7 +17,7 @@ from pathlib import Path
 
 from cvledger.core.digest import digest
 
-_NEVER_READ = re.compile(r"\.(py|pyc|md|ipynb)$|(^|/)\.|\.egg-info/|~$")
+_NOT_DATA = re.compile(r"\.(py|pyc|md|ipynb)$|(^|/)\.|\.egg-info/|~$")
 
 
 def own_files(modules: Iterable[str]) -> dict[str, Path]:
@@ -29,24 +30,24 @@ def libraries(modules: Iterable[str]) -> dict[str, tuple[str, Path]]:
     return dict(sorted(_describe(folder) for folder in _walk(modules)[1]))
 
 
-def code_digest(modules: Sequence[str]) -> str:
-    """Return a digest of the own files, equal across machines, folders and line ends."""
-    parts: list[str | bytes] = []
-    for name, path in own_files(modules).items():
-        parts += [name, path.read_bytes().replace(b"\r\n", b"\n")]
-    return digest(*parts, *side_files(modules))
+def code_digest(modules: Sequence[str], *, source_folder: Path | None = None) -> str:
+    """Return a digest of the own files, equal across machines, folders and line ends.
+
+    If some of them lie in `source_folder`, its data files count too, since that code may read them.
+    """
+    files = own_files(modules)
+    parts: list[str | bytes] = [part for name in files for part in (name, _content(files[name]))]
+    folder = source_folder and source_folder.absolute()
+    if folder and any(path.is_relative_to(folder) for path in files.values()):
+        for path in sorted(folder.rglob("*")):
+            name = path.relative_to(folder).as_posix()
+            if path.is_file() and not _NOT_DATA.search(name):
+                parts.append(digest(name, _content(path)))
+    return digest(*parts)
 
 
-def side_files(modules: Iterable[str]) -> list[str]:
-    """Return a digest of each file in src/ that is no code, where code there may read it."""
-    folder = Path("src").absolute()
-    if not any(path.is_relative_to(folder) for path in own_files(modules).values()):
-        return []
-    return [
-        digest(path.relative_to(folder).as_posix(), path.read_bytes().replace(b"\r\n", b"\n"))
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not _NEVER_READ.search(path.relative_to(folder).as_posix())
-    ]
+def _content(path: Path) -> bytes:
+    return path.read_bytes().replace(b"\r\n", b"\n")
 
 
 def _walk(modules: Iterable[str]) -> tuple[dict[str, Path], set[Path]]:
@@ -67,7 +68,8 @@ def _walk(modules: Iterable[str]) -> tuple[dict[str, Path], set[Path]]:
             if name == "cvledger":
                 break
             own[name] = path
-            waiting += _imports(name, path)
+            package = name if path.stem == "__init__" else name.rpartition(".")[0]
+            waiting += _imports(path.read_bytes(), package)
     return dict(sorted(own.items())), installed
 
 
@@ -115,24 +117,25 @@ def _owner_in(root: Path, relative: str, _changed: int) -> Path | None:
     return next((r.parent for r in records if line in b"\n" + r.read_bytes()), None)
 
 
+@cache
 def _describe(folder: Path) -> tuple[str, tuple[str, Path]]:
     metadata = PathDistribution(folder).metadata
     return metadata["Name"], (metadata["Version"], folder / "METADATA")
 
 
-def _imports(name: str, path: Path) -> Iterator[str]:
-    """Yield every module that the file may import, inside functions too."""
+@lru_cache(maxsize=256)
+def _imports(source: bytes, package: str) -> list[str]:
+    """Return every module that the source may import, inside functions too."""
     try:
-        tree = ast.parse(path.read_bytes())
+        tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return  # Compiled or broken: importing it will say what is wrong.
-    package = name if path.stem == "__init__" else name.rpartition(".")[0]
+        return []  # Compiled or broken: importing it will say what is wrong.
+    found = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            try:
+            with suppress(ImportError):
                 base = resolve_name("." * node.level + (node.module or ""), package)
-            except ImportError:
-                continue
-            yield from (f"{base}.{alias.name}" for alias in node.names)
+                found += [f"{base}.{alias.name}" for alias in node.names]
+    return found

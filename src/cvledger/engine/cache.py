@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Sequence
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,11 +13,13 @@ import numpy as np
 from cvledger.core.files import replacing
 from cvledger.engine.job import FitResult
 
-FORMAT = 1
+FORMAT = 2
 _ARRAYS = ("outputs", "train_outputs")
-_VALUES = ("scores", "train_scores", "warnings", "fit_time", "score_time", "faults")
+_VALUES = ("scores", "train_scores", "warnings", "fit_time", "score_time", "own_output")
 _BLOCK = 4096
 _OURS = re.compile(r"(\.\d+\.partial\.)?[0-9a-f]{32}\.fit")
+_writing = threading.Lock()
+"""The threads of a process share the names of its scratch files."""
 
 
 class DamagedEntry(Exception):
@@ -27,16 +29,16 @@ class DamagedEntry(Exception):
 class FitCache:
     """One file a fit, the least recently used going first. Safe for several processes at once."""
 
-    def __init__(self, folder: Path, *, gb: float, rests_on: Sequence[str] = ()) -> None:
-        """`gb` is the size limit, in units of 1e9 bytes. `rests_on` is part of every key."""
-        self.folder, self.max_bytes, self.rests_on = Path(folder), round(gb * 1e9), list(rests_on)
+    def __init__(self, folder: Path, *, gb: float) -> None:
+        """`gb` is the size limit, in units of 1e9 bytes."""
+        self.folder, self.max_bytes = Path(folder), round(gb * 1e9)
         self._room: int | None = None
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.fit"
 
     def get(self, key: str) -> FitResult | None:
-        """Return the stored outcome, if any. A damaged one is removed, and raises."""
+        """Return the stored result, if any. A damaged one is removed, and raises."""
         path = self._path(key)
         try:
             content = path.read_bytes()
@@ -49,17 +51,18 @@ class FitCache:
             raise DamagedEntry(path)
         return _decode(content[32:])
 
-    def put(self, key: str, outcome: FitResult) -> None:
-        """Store an outcome. Raises OSError if the disk refuses it."""
-        content = _encode(outcome)
+    def put(self, key: str, result: FitResult) -> None:
+        """Store a result. Raises OSError if the disk refuses it."""
+        content = _encode(result)
         size = _on_disk(32 + len(content))
         if size > self.max_bytes:
             return
-        if self._room is None or self._room < size:
-            self._room = self._make_room(size)
-        with replacing(self._path(key)) as scratch:
-            scratch.write_bytes(_checksum(key, content) + content)
-        self._room -= size
+        with _writing:
+            if self._room is None or self._room < size:
+                self._room = self._make_room(size)
+            with replacing(self._path(key)) as scratch:
+                scratch.write_bytes(_checksum(key, content) + content)
+            self._room -= size
 
     def _make_room(self, needed: int) -> int:
         """Return how much may be written before the next look, since others write here too."""
@@ -88,11 +91,11 @@ def _checksum(key: str, content: bytes) -> bytes:
     return hashlib.sha256(key.encode() + content).digest()
 
 
-def _encode(outcome: FitResult) -> bytes:
+def _encode(result: FitResult) -> bytes:
     arrays = [
-        (side, kind, array) for side in _ARRAYS for kind, array in getattr(outcome, side).items()
+        (side, kind, array) for side in _ARRAYS for kind, array in getattr(result, side).items()
     ]
-    header = {name: getattr(outcome, name) for name in _VALUES}
+    header = {name: getattr(result, name) for name in _VALUES}
     header["arrays"] = [(side, kind, array.dtype.str, array.shape) for side, kind, array in arrays]
     return b"".join([json.dumps(header).encode(), b"\n", *(a.tobytes() for _, _, a in arrays)])
 
@@ -100,9 +103,9 @@ def _encode(outcome: FitResult) -> bytes:
 def _decode(content: bytes) -> FitResult:
     offset = content.index(b"\n") + 1
     header = json.loads(content[:offset])
-    outcome = FitResult(**{name: header[name] for name in _VALUES}, reused=True)
+    result = FitResult(**{name: header[name] for name in _VALUES}, reused=True)
     for side, kind, dtype, shape in header["arrays"]:
         array = np.ndarray(shape, dtype, buffer=content, offset=offset)
-        getattr(outcome, side)[kind] = array.copy()
+        getattr(result, side)[kind] = array.copy()
         offset += array.nbytes
-    return outcome
+    return result

@@ -4,26 +4,26 @@ from cvledger.engine.job import FitResult
 from cvledger.engine.preprocessing import LARGE, FoldData, cells
 
 _MAX_TABLES = 50
-Known = dict[tuple[str, ...], list[FitResult]]
+_Results = dict[tuple[str, ...], list[FitResult]]
 
 
 class EqualTables:
-    """A fold's latest tables, each with the outcomes of the last steps fitted on it."""
+    """A fold's latest tables, each with the results of the last steps fitted on it."""
 
     def __init__(self) -> None:
-        self._seen: list[tuple[FoldData, Known]] = []
+        self._seen: list[tuple[FoldData, _Results]] = []
         self._cells = 0
 
-    def known_on(self, stage: FoldData) -> Known:
-        """Return the outcomes by last steps' keys, for the caller to add to."""
-        size = cells(stage.fit)
+    def results_on(self, data: FoldData) -> _Results:
+        """Return the results by the last steps' keys, for the caller to add to."""
+        size = cells(data.fit)
         if size > LARGE:
             return {}
-        for other, known in reversed(self._seen):
+        for other, results in reversed(self._seen):
             # The size spares most tables the reading that a digest takes.
-            if other is stage or (cells(other.fit) == size and other.digest == stage.digest):
-                return known
-        self._seen.append((stage, {}))
+            if other is data or (cells(other.fit) == size and other.digest == data.digest):
+                return results
+        self._seen.append((data, {}))
         self._cells += size
         while self._cells > LARGE or len(self._seen) > _MAX_TABLES:
             self._cells -= cells(self._seen.pop(0)[0].fit)

@@ -1,25 +1,23 @@
-"""Every candidate on every fold, with the scores that GridSearchCV would give."""
+"""Candidates on folds, with the scores that GridSearchCV would give."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import closing
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Predictions
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.executors.execution import Resources, execute
-from cvledger.engine.fingerprint import Fingerprinter
+from cvledger.engine.collector import Collector, Progress
+from cvledger.engine.executors.execution import Resources
 from cvledger.engine.fitting import SEED
 from cvledger.engine.job import Job, Splits
 from cvledger.engine.outputs import OutputScorer
-from cvledger.engine.planning import Planner
-from cvledger.engine.scores import Scores, lacks_output, score_predictions
-from cvledger.engine.slots import Slots
+from cvledger.engine.planning import make_chains
+from cvledger.engine.scores import Scores, score_predictions
 from cvledger.metrics.metric import Metric
 
 
@@ -38,7 +36,12 @@ class SearchResult(Scores):
 
 
 class Evaluator:
-    """Fits and scores candidates on fixed rows and folds. Keep it to call `run` many times."""
+    """Fits and scores candidates on fixed rows and folds, which must not change meanwhile.
+
+    Keep it to call `run` many times, from any thread. Later calls find the folds preprocessed,
+    and workers waiting if the fits repay them. Those end with the Evaluator, on `close`, or after
+    a minute without work.
+    """
 
     def __init__(
         self,
@@ -54,63 +57,64 @@ class Evaluator:
         scheduler: str | None = None,
         cache: FitCache | None = None,
     ) -> None:
-        self._X, self._splits = X, splits
-        keys = [Fingerprinter()(metric).key if cache else metric.name for metric in metrics]
-        self._judge = OutputScorer(
-            metrics, keys, np.asarray(y), weight, n_classes, train_scores, cache is not None
+        if isinstance(X, pd.DataFrame):
+            X = X.copy(deep=False)  # Under copy-on-write, the caller's edits then stay theirs.
+        y, self._metrics = np.asarray(y), list(metrics)
+        self._scorer = OutputScorer(
+            self._metrics,
+            y,
+            weight,
+            n_classes=n_classes,
+            train_scores=train_scores,
+            cached=cache is not None,
         )
-        self._means = Resources(n_jobs, scheduler, cache)
+        job = Job(X, y, splits, self._scorer, weight, seed=SEED)
+        self._collector = Collector(job, Resources(n_jobs, scheduler), cache)
 
     def run(
-        self, candidates: Sequence[Candidate], progress: Callable[[int, int], None] | None = None
+        self,
+        candidates: Sequence[Candidate],
+        progress: Progress | None = None,
+        *,
+        wanted: np.ndarray | None = None,
     ) -> SearchResult:
         """Fit and score. A candidate fails if a fold fails or the first metric cannot be scored.
 
-        `progress(done, total)` counts fits.
+        `wanted`, a mask of the shape (candidates, folds), chooses the fits: by default all.
         """
-        judge, splits, metrics = self._judge, self._splits, self._judge.metrics
-        if not (len(candidates) and len(splits) and metrics):
+        job, metrics = self._collector.job, self._metrics
+        if not (len(candidates) and len(job.splits) and metrics):
             raise UserError("A search needs at least one candidate, one fold and one metric.")
-        chains = Planner().chains(candidates)
-        job = Job(chains, self._X, judge.y, splits, judge, judge.weight, seed=SEED)
+        if wanted is not None:
+            wanted, shape = np.array(wanted, dtype=bool), (len(candidates), len(job.splits))
+            if wanted.shape != shape or not wanted.any(axis=1).all():
+                raise ValueError(f"wanted must have the shape {shape}, and a fold in each row")
+        fits = self._collector.collect(make_chains(candidates), wanted, progress)
 
-        shape = len(candidates), len(splits)
-        slots = Slots(splits, len(candidates))
-        fit_time = np.zeros(shape)
-        trained = {metric.name: np.full(shape, np.nan) for metric in metrics}
-        causes: dict[int, tuple[int, str]] = {}
-        warnings: Counter[str] = Counter()
-        reused = 0
-        first = metrics[0]
-        with closing(execute(job, self._means, warnings, progress)) as outcomes:
-            for candidate, fold, outcome in outcomes:
-                slots.add(candidate, fold, outcome.outputs, judge.n_classes)
-                fit_time[candidate, fold] = outcome.fit_time
-                warnings.update(outcome.warnings)
-                reused += outcome.reused
-                for key, metric in zip(judge.keys, metrics, strict=True):
-                    trained[metric.name][candidate, fold] = outcome.train_scores.get(key, np.nan)
-                if not outcome.outputs.keys() & first.reads:
-                    fault = outcome.faults.get(first.reads[-1], lacks_output(first))
-                    cause = fold, outcome.error or fault
-                    causes[candidate] = min(causes.get(candidate, cause), cause)
-
-        errors = [causes[at][1] if at in causes else None for at in range(len(candidates))]
-        outputs = {kind: slots.outputs[kind] for kind in sorted(slots.outputs)}
-        has = {kind: slots.has(kind) for kind in outputs}
-        predictions = Predictions(slots.row, slots.fold, outputs, has, np.ones(shape, dtype=bool))
-        scores = score_predictions(predictions, metrics, judge.y, judge.weight, errors)
+        predictions = fits.predictions()
+        _, readable = predictions.read(metrics[0].reads)
+        errors: list[str | None] = [None] * len(candidates)
+        for (candidate, _), result in sorted(fits.faulty.items()):
+            causes = [result.error, *map(result.faults.get, metrics[0].reads)]
+            if not readable[candidate]:
+                errors[candidate] = errors[candidate] or next(filter(None, causes), None)
+        scores = score_predictions(predictions, metrics, job.y, job.weight, errors)
         failed = np.array([error is not None for error in scores.errors])
-        for table in trained.values():
-            table[failed | (not judge.train_scores)] = np.nan
-        for mask in has.values():
-            mask[failed] = False
-        warnings.update(scores.warnings)
+        for has in predictions.has.values():
+            has[failed] = False
+        fits.warnings.update(scores.warnings)
         return SearchResult(
-            **vars(scores) | {"warnings": dict(sorted(warnings.items()))},
+            **vars(replace(scores, warnings=dict(sorted(fits.warnings.items())))),
             predictions=predictions,
-            train_scores=trained,
-            fit_time=fit_time,
-            fitted=fit_time.size - reused,
-            reused=reused,
+            train_scores={
+                metric.name: np.where(failed[:, None], np.nan, fits.train_scores[key])
+                for metric, key in zip(metrics, self._scorer.keys, strict=True)
+            },
+            fit_time=fits.fit_time,
+            fitted=fits.done - fits.reused,
+            reused=fits.reused,
         )
+
+    def close(self) -> None:
+        """Stop the waiting workers. A later `run` starts new ones."""
+        self._collector.close()

@@ -11,7 +11,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
@@ -24,7 +24,10 @@ from sklearn.base import BaseEstimator
 from cvledger.core.code import code_digest, libraries, own_files
 
 CORE = frozenset({"builtins", "numpy", "scipy", "pandas", "sklearn"})
-_PLAIN = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
+SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes, range, slice})
+_HOLD_DATA = CORE | sys.stdlib_module_names | {"dateutil", "polars", "pyarrow", "pytz"}
+_CARRIED = ("_sklearn_output_config", "_metadata_request")
+"""What a clone takes along beside the parameters."""
 _BOOKKEEPING = frozenset({"__dict__", "__weakref__", "_abc_impl", "__slotnames__", "__doc__"})
 
 
@@ -57,7 +60,7 @@ class Fingerprinter:
 
     def _pieces(self, value: Any, modules: set[str]) -> Iterator[Any]:
         kind = type(value)
-        if kind in _PLAIN:
+        if kind in SCALARS:
             yield f"{kind.__name__} {value if kind is str else repr(value)}"
         elif kind is list and set(map(type, value)) == {str}:
             yield from (f"texts {list(map(len, value))}", "".join(value))
@@ -96,6 +99,10 @@ class Fingerprinter:
         if code not in self._within:
             is_module = isinstance(code, ModuleType)
             module = (code.__name__ if is_module else code.__module__) or "__main__"
+            # A wrapper takes the __module__ of what it wraps, but keeps its globals.
+            home = code.__globals__.get("__name__") if isinstance(code, FunctionType) else None
+            if home and home != module and self._origin(home)[0]:
+                module = home
             name = module if is_module else f"{module}.{code.__qualname__}"
             is_own, version = self._origin(module)
             # Entered before the body is read, because code may refer to itself.
@@ -115,7 +122,7 @@ class Fingerprinter:
                 if name not in _BOOKKEEPING and type(member).__name__ != "RequestMethod"
             }
             return code.__bases__, members
-        blocks = list(_blocks(code.__code__))
+        blocks = tuple(_blocks(code.__code__))
         names = [name for block in blocks for name in block.co_names]
         cells = [cell.cell_contents for cell in code.__closure__ or ()]
         read = _operands(blocks, "LOAD_GLOBAL", "LOAD_NAME")
@@ -142,14 +149,38 @@ class Fingerprinter:
             if top in CORE:
                 found = False, getattr(sys.modules[top], "__version__", "")
             elif top == "cvledger":
-                found = False, self(Path(str(sys.modules[module].__file__)).read_bytes()).key
+                found = False, _source_digest(module)
+            elif own_files([module]):
+                found = True, f"{code_digest([module])} {_versions(module)}"
             else:
-                versions = [(name, version) for name, (version, _) in libraries([module]).items()]
-                is_library = bool(versions) or top in sys.stdlib_module_names
-                is_own = bool(own_files([module])) or not is_library
-                found = is_own, f"{code_digest([module])} {versions}"
+                versions = _versions(module)
+                found = not (versions or top in sys.stdlib_module_names), str(versions)
             self._origins[module] = found
         return self._origins[module]
+
+
+def data_key(*tables: Any) -> str:
+    """Return a digest of tables. It matches no other if they hold objects that may load data."""
+    found = Fingerprinter()(*tables)
+    is_plain = all(module.partition(".")[0] in _HOLD_DATA for module in found.modules)
+    return found.key if is_plain else uuid.uuid4().hex
+
+
+def is_library_ufunc(value: Any) -> bool:
+    """True for np.log and the like, and false for what np.frompyfunc makes of any function."""
+    homes = np, sys.modules.get("scipy.special")
+    return isinstance(value, np.ufunc) and any(
+        getattr(home, value.__name__, None) is value for home in homes
+    )
+
+
+@cache
+def _source_digest(module: str) -> str:
+    return hashlib.sha256(Path(str(sys.modules[module].__file__)).read_bytes()).hexdigest()
+
+
+def _versions(module: str) -> list[tuple[str, str]]:
+    return [(name, version) for name, (version, _) in libraries([module]).items()]
 
 
 def _contents(value: Any) -> Any:
@@ -184,14 +215,23 @@ def _contents(value: Any) -> Any:
     if isinstance(value, staticmethod | classmethod):
         return value.__func__
     if getattr(type(value), "__sklearn_clone__", None) is BaseEstimator.__sklearn_clone__:
-        carried = vars(value).get("_sklearn_output_config"), vars(value).get("_metadata_request")
-        return type(value), value.get_params(deep=False), carried[0], str(carried[1])
-    if isinstance(value, np.ufunc):
+        params = value.get_params(deep=False)
+        output, request = map(vars(value).get, _CARRIED)
+        return type(value), params, output, str(request), _learnt(value, params)
+    if is_library_ufunc(value):
         return value.__name__, np
     reduced = value.__reduce_ex__(4)
     if isinstance(reduced, str):
         return reduced, sys.modules[value.__module__], getattr(value, "__wrapped__", None)
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+
+def _learnt(estimator: Any, params: dict[str, Any]) -> dict[str, Any]:
+    """Return the state of a fitted estimator, as a FrozenEstimator or a closure may hold one."""
+    state = {k: v for k, v in vars(estimator).items() if k not in params and k not in _CARRIED}
+    if any(name.endswith("_") and not name.startswith("__") for name in state):
+        return state
+    return state if state and getattr(estimator, "__sklearn_is_fitted__", bool)() else {}
 
 
 def _blocks(code: CodeType) -> Iterator[CodeType]:
@@ -201,6 +241,7 @@ def _blocks(code: CodeType) -> Iterator[CodeType]:
             yield from _blocks(constant)
 
 
-def _operands(blocks: list[CodeType], *operations: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def _operands(blocks: tuple[CodeType, ...], *operations: str) -> list[str]:
     steps = (step for block in blocks for step in dis.get_instructions(block))
     return [step.argval for step in steps if step.opname in operations]

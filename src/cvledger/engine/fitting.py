@@ -14,10 +14,9 @@ from cvledger.core.errors import UserError
 from cvledger.core.predictions import Output
 from cvledger.engine import traits
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.executors.local import Pool, count_workers
 from cvledger.engine.predicting import predict
-from cvledger.engine.recording import keeping_generators, seed_globally
 from cvledger.engine.responses import protect
+from cvledger.engine.seeding import seed_globally, using_generators
 from cvledger.engine.shortcuts.words import sharing_words, vectorisers
 
 SEED = 0
@@ -49,7 +48,7 @@ def fit(candidate: Candidate, X: Any, y: Any, weight: np.ndarray | None = None) 
     estimator = candidate.build()
     params = {} if weight is None else weight_params(estimator, weight)
     read_only = traits.is_read_only(estimator)
-    with keeping_generators():
+    with using_generators():
         seed_globally(SEED)
         estimator.fit(protect(X, read_only=read_only), protect(y, read_only=read_only), **params)
     return estimator
@@ -65,12 +64,14 @@ def predict_many(
     if not in_pieces or n_rows <= _TEXTS_AT_ONCE:
         with sharing_words(estimators):
             return [predict(estimator, X, n_classes) for estimator in estimators]
+    from cvledger.engine.executors.local import count_workers, on_workers
+
     work = partial(_predict_piece, estimators, X, n_classes)
     starts = range(0, n_rows, _TEXTS_AT_ONCE)
     done: dict[int, Any] = {}
     if (workers := count_workers(n_jobs)) > 1:
-        with Pool(work, starts, workers=workers) as pool:
-            done = {start: piece for start, piece in pool if isinstance(piece, list)}
+        with on_workers(work, starts, workers) as finished:
+            done = {start: piece for start, piece in finished if isinstance(piece, list)}
     # A piece that failed in a worker is run here, where it raises its own error.
     pieces = [done.get(start) or work(start) for start in starts]
     return [

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn import get_config
 
-from cvledger.core.predictions import Output
-from cvledger.engine.planning import StepChain
+from cvledger.core.predictions import Outputs
 from cvledger.engine.responses import Responses
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -18,8 +16,8 @@ Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 class FitResult:
     """One candidate on one fold. `fit_time` is about what it would take with nothing shared."""
 
-    outputs: dict[Output, np.ndarray] = field(default_factory=dict)
-    train_outputs: dict[Output, np.ndarray] = field(default_factory=dict)
+    outputs: Outputs = field(default_factory=dict)
+    train_outputs: Outputs = field(default_factory=dict)
     scores: dict[str, float] = field(default_factory=dict)
     train_scores: dict[str, float] = field(default_factory=dict)
     warnings: dict[str, int] = field(default_factory=dict)
@@ -29,12 +27,14 @@ class FitResult:
     """Why the fit failed."""
     faults: dict[str, str] = field(default_factory=dict)
     """Why an output or a score is missing, by its name."""
+    own_output: str | None = None
+    """A digest of the tables that the last step of the user's own code gave."""
     crashed: bool = False
     repeatable: bool = True
     reused: bool = False
 
 
-class Judge(Protocol):
+class FitScorer(Protocol):
     """Turns a fitted model into outputs and scores."""
 
     @property
@@ -46,25 +46,25 @@ class Judge(Protocol):
         """Return what may hold the user's own functions."""
 
     def identity(self) -> Any:
-        """Return what, beside data and candidate, a stored outcome depends on."""
+        """Return what, beside data and candidate, a stored result depends on."""
 
-    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
-        """Fill in what a stored outcome lacks. Return whether that spares the fit."""
+    def rescore(self, stored: FitResult, train: np.ndarray, validation: np.ndarray) -> bool:
+        """Bring the scores of a stored result up to date. Return False if that needs the model."""
 
 
 @dataclass(frozen=True)
 class Job:
-    chains: Sequence[StepChain]
+    """What all candidates share."""
+
     X: Any
     y: Any
     splits: Splits
-    judge: Judge
+    scorer: FitScorer
     weight: np.ndarray | None = None
     """Reaches the last step of each candidate."""
     fit_params: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
     """Seeds the global generators before each step, for code that takes no `random_state`."""
-    config: dict[str, Any] = field(default_factory=get_config)
 
 
 def describe(error: BaseException) -> str:

@@ -1,90 +1,85 @@
-"""Scores from predictions, for searches whose classes are codes."""
+"""What `Evaluator` takes from each fit: every output on the validation rows, and train scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from cvledger.core.predictions import Output
+from cvledger.core.predictions import Output, Outputs
+from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.responses import Responses
+from cvledger.engine.traits import runs_own_code
 from cvledger.metrics.metric import Metric
 
 _KEPT_TRAIN_CELLS = 50_000
 """Up to this size, training predictions are cached, so that another metric needs no fit."""
 
 
-@dataclass(frozen=True)
 class OutputScorer:
-    """Keeps every output on the validation rows, to be scored later in arrays.
+    """Train scores go by `keys`, which stand for the metrics' code.
 
-    `keys` name the metrics' code, and the train scores are kept under them.
+    The user's own metric may read anything, so its stored scores never count: the training
+    predictions are cached at any size, and scored again.
     """
 
-    metrics: Sequence[Metric]
-    keys: Sequence[str]
-    y: np.ndarray
-    weight: np.ndarray | None
-    n_classes: int
-    train_scores: bool
-    cached: bool
+    def __init__(
+        self,
+        metrics: Sequence[Metric],
+        y: np.ndarray,
+        weight: np.ndarray | None,
+        *,
+        n_classes: int,
+        train_scores: bool,
+        cached: bool,
+    ) -> None:
+        self._metrics, self._y, self._weight = metrics, y, weight
+        self._classes, self._cached, self.train_scores = np.arange(n_classes), cached, train_scores
+        self.keys = [Fingerprinter()(metric).key if cached else metric.name for metric in metrics]
+        self._own = {key for key, m in zip(self.keys, metrics, strict=True) if runs_own_code(m)}
 
     def __call__(self, validation: Responses, train: Responses | None) -> FitResult:
-        outcome = FitResult()
-        offered = validation.offers(np.arange(self.n_classes))
-        outcome.outputs = self._outputs(validation, offered, outcome.faults)
+        result = FitResult()
+        result.outputs = self._outputs(validation, validation.offers(self._classes), result.faults)
         if train is not None:
-            keep = self.cached and len(train.rows) * max(1, self.n_classes - 1) <= _KEPT_TRAIN_CELLS
-            needed = {kind for metric in self.metrics for kind in metric.reads}
-            kinds = [kind for kind in outcome.outputs if keep or kind in needed]
-            outcome.train_outputs = self._outputs(train, kinds, {})
-            self._score_train(outcome, train.rows)
+            is_small = len(train.rows) * max(1, len(self._classes) - 1) <= _KEPT_TRAIN_CELLS
+            keep = self._cached and (is_small or bool(self._own))
+            needed = {kind for metric in self._metrics for kind in metric.reads}
+            kinds = [kind for kind in result.outputs if keep or kind in needed]
+            result.train_outputs = self._outputs(train, kinds, {})
+            self._score_train(result, train.rows)
             if not keep:
-                outcome.train_outputs = {}
-        return outcome
+                result.train_outputs = {}
+        return result
 
-    def _outputs(
-        self, responses: Responses, kinds: list[Output], faults: dict[str, str]
-    ) -> dict[Output, np.ndarray]:
+    def _outputs(self, model: Responses, kinds: list[Output], faults: dict[str, str]) -> Outputs:
         outputs = {}
         for kind in kinds:
             try:
-                values = responses.output(kind, np.arange(self.n_classes))
-                if len(values) != len(responses.rows):
-                    raise ValueError(f"{len(values)} predictions for {len(responses.rows)} rows")
-                if not np.isfinite(values).all():
-                    raise ValueError("Its predictions hold NaN or infinity")
-                outputs[kind] = values
+                outputs[kind] = model.checked_output(kind, self._classes)
             except Exception as error:
                 faults[kind] = describe(error)
         return outputs
 
-    def _score_train(self, outcome: FitResult, rows: np.ndarray) -> None:
-        weight = None if self.weight is None else self.weight[rows]
-        for key, metric in zip(self.keys, self.metrics, strict=True):
-            if key not in outcome.train_scores:
-                kinds = filter(outcome.train_outputs.__contains__, metric.reads)
-                values = next((outcome.train_outputs[kind] for kind in kinds), None)
-                outcome.train_scores[key] = (
-                    np.nan if values is None else _score(metric, self.y[rows], values, weight)[0]
-                )
+    def _score_train(self, result: FitResult, rows: np.ndarray) -> None:
+        weight = None if self._weight is None else self._weight[rows]
+        for key, metric in zip(self.keys, self._metrics, strict=True):
+            if key not in result.train_scores:
+                try:
+                    kind = next(filter(result.train_outputs.__contains__, metric.reads))
+                    score = metric(self._y[rows], result.train_outputs[kind], weight)
+                except Exception:  # The validation rows will show the cause.
+                    score = np.nan
+                result.train_scores[key] = score
 
     def code(self) -> list[Metric]:
-        return list(self.metrics)
+        return list(self._metrics)
 
     def identity(self) -> int:
-        return self.n_classes
+        return len(self._classes)
 
-    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
+    def rescore(self, stored: FitResult, train: np.ndarray, validation: np.ndarray) -> bool:
+        valid = set(self.keys) - self._own if self.train_scores else set()
+        stored.train_scores = {k: score for k, score in stored.train_scores.items() if k in valid}
         if self.train_scores and stored.train_outputs:
-            self._score_train(stored, train_rows)
+            self._score_train(stored, train)
         return not self.train_scores or all(key in stored.train_scores for key in self.keys)
-
-
-def _score(
-    metric: Metric, y: np.ndarray, output: np.ndarray, weight: np.ndarray | None
-) -> tuple[float, str | None]:
-    try:
-        return float(metric(y, output, weight)), None
-    except Exception as error:
-        return np.nan, describe(error)

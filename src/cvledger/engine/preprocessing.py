@@ -1,4 +1,4 @@
-"""The steps before the last, fitted once for all the candidates that begin with them."""
+"""The steps before the last, fitted once a fold for all the candidates that begin with them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -10,15 +10,19 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
 from cvledger.engine import traits
-from cvledger.engine.fingerprint import Fingerprinter
+from cvledger.engine.fingerprint import Fingerprinter, data_key
 from cvledger.engine.job import Job
-from cvledger.engine.planning import Step
+from cvledger.engine.planning import Call, Step
 from cvledger.engine.recording import Cost, recording
 from cvledger.engine.responses import protect
 from cvledger.engine.shortcuts import logistic
 
 LARGE = 2_000_000
-"""Cells above which a table is not worth holding twice, or reading for a digest."""
+"""Cells above which a table is not worth holding twice, or reading only to find its equal."""
+_KEPT_CELLS = 20_000_000
+"""What each process keeps for later calls: 160 MB of floats."""
+_CELLS_AN_ENTRY = 20_000
+"""Charged for each kept table, so that their number is bounded too."""
 
 
 class NotShareable(Exception):
@@ -27,7 +31,7 @@ class NotShareable(Exception):
 
 @dataclass
 class FoldData:
-    """A fold after some steps.
+    """A fold's tables after some steps.
 
     `train` is the training rows as `transform` gives them. That is not `fit` after a sampler or
     a TargetEncoder, and it is None unless train scores are wanted.
@@ -39,10 +43,12 @@ class FoldData:
     train: Any
     cost: Cost = field(default_factory=Cost)
     repeatable: bool = True
+    own_output: str | None = None
+    """The digest after the latest step of the user's own code. Taken only for the cache."""
 
     @cached_property
     def digest(self) -> str:
-        return Fingerprinter()(self.fit, self.y, self.validation, self.train).key
+        return data_key(self.fit, self.y, self.validation, self.train)
 
     @cached_property
     def _fit_digest(self) -> str:
@@ -52,18 +58,19 @@ class FoldData:
     def converted(self) -> logistic.Converted:
         return logistic.convert(self.fit, self.y)
 
-    def lend_to(self, step: Step) -> tuple[Any, Any]:
-        return protect(self.fit, read_only=step.read_only), protect(
-            self.y, read_only=step.read_only
-        )
+    @cached_property
+    def size(self) -> int:
+        tables = {id(table): table for table in (self.fit, self.y, self.validation, self.train)}
+        return sum(map(cells, tables.values()))
 
-    def check_returned(self, step: Step, X: Any, y: Any) -> None:
+    def input_of(self, step: Step) -> tuple[Any, Any]:
+        X, y = (protect(data, read_only=step.read_only) for data in (self.fit, self.y))
+        return X, y
+
+    def check_unchanged(self, step: Step, X: Any, y: Any) -> None:
         """scikit-learn takes train scores on the rows as a step has left them."""
-        if (
-            not step.read_only
-            and self.train is not None
-            and Fingerprinter()(X, y).key != self._fit_digest
-        ):
+        must_compare = not step.read_only and self.train is not None
+        if must_compare and Fingerprinter()(X, y).key != self._fit_digest:
             raise NotShareable
 
 
@@ -74,23 +81,18 @@ def cells(data: Any) -> int:
 
 
 class Fold:
-    """One fold, and the latest chain of steps fitted on it."""
+    """One fold's rows and fit parameters."""
 
     def __init__(self, job: Job, index: int, *, pairwise: bool) -> None:
         self.job, self.index, self.pairwise = job, index, pairwise
         self.train_rows, self.validation_rows = job.splits[index]
-        self.fit_params = _check_method_params(job.X, job.fit_params, self.train_rows)
-        self._raw: FoldData | None = None
-        self._chain: list[tuple[str, FoldData | None]] = []
+        self._fit_params = _check_method_params(job.X, job.fit_params, self.train_rows)
 
-    def raw(self) -> FoldData:
-        if self._raw is None:
-            job = self.job
-            fit = self._take(self.train_rows)
-            y = None if job.y is None else _safe_indexing(job.y, self.train_rows)
-            train = fit if job.judge.train_scores else None
-            self._raw = FoldData(fit, y, self._take(self.validation_rows), train)
-        return self._raw
+    def take(self) -> FoldData:
+        job, fit = self.job, self._take(self.train_rows)
+        y = None if job.y is None else _safe_indexing(job.y, self.train_rows)
+        train = fit if job.scorer.train_scores else None
+        return FoldData(fit, y, self._take(self.validation_rows), train)
 
     def _take(self, rows: np.ndarray) -> Any:
         X = self.job.X
@@ -101,65 +103,93 @@ class Fold:
         return X[np.ix_(rows, self.train_rows)]
 
     def params_of(self, step: Step) -> dict[str, Any]:
-        if not step.name:
-            return dict(self.fit_params)
-        start = f"{step.name}__"
-        return {k.removeprefix(start): v for k, v in self.fit_params.items() if k.startswith(start)}
+        start = f"{step.name}__" if step.name else ""
+        given = self._fit_params.items()
+        return {name.removeprefix(start): value for name, value in given if name.startswith(start)}
 
-    def after(self, steps: tuple[Step, ...], fitting: Callable[[Step], Any]) -> FoldData:
-        """Return the fold after `steps`. `fitting(step)` is the context that each is fitted in."""
-        kept = 0
-        for step, (key, stage) in zip(steps, self._chain, strict=False):
-            if step.key != key:
-                break
-            if stage is None:
-                raise NotShareable
-            if not stage.repeatable:
-                break
-            kept += 1
-        del self._chain[kept:]
-        for step in steps[kept:]:
+
+class Preprocessor:
+    """Gives a fold's tables after some steps, and keeps the most recently used.
+
+    A first call keeps only the tables in use, since its tasks come in the order that shares most.
+    `fitting(step)` is the context that each step is fitted in.
+    """
+
+    def __init__(self, fitting: Callable[[Step], Any]) -> None:
+        self._fitting = fitting
+        self._call = Call(0, {}, cached=False)
+        self._kept: dict[tuple[Any, ...], FoldData | None] = {}
+        """By fold and the steps' keys. None stands for a step that failed."""
+        self._own: set[tuple[Any, ...]] = set()
+
+    def begin(self, call: Call) -> None:
+        """Forget what the user's own code gave, for it may now read something else."""
+        self._kept = {
+            place: data
+            for place, data in self._kept.items()
+            if data and place not in self._own and call.config == self._call.config
+        }
+        self._call, self._own = call, set()
+
+    def after(self, fold: Fold, steps: tuple[Step, ...]) -> FoldData:
+        keys = [step.key for step in steps]
+        places = [(fold.index, fold.pairwise, *keys[:depth]) for depth in range(len(steps) + 1)]
+        depth = max((at for at, place in enumerate(places) if place in self._kept), default=-1)
+        if depth < len(steps):
+            self._make_room(places)
+        if depth < 0:
+            depth, self._kept[places[0]] = 0, fold.take()
+        data = self._kept[places[depth]] = self._kept.pop(places[depth])
+        if data is None:
+            raise NotShareable
+        for at in range(depth + 1, len(places)):
             try:
-                self._chain.append((step.key, self._advance(self._latest(), step, fitting)))
+                data = self._advance(fold, data, steps[at - 1])
             except Exception as error:
-                self._chain.append((step.key, None))
+                self._kept[places[at]] = None
                 raise NotShareable from error
-            if cells(self.job.X) > LARGE:
-                self._raw = None
-        return self._latest()
+            if data.repeatable:
+                self._kept[places[at]] = data
+            if any(step.own_code for step in steps[:at]):
+                self._own.add(places[at])
+            if cells(fold.job.X) > LARGE:
+                self._kept.pop(places[0], None)
+        return data
 
-    def _latest(self) -> FoldData:
-        return (self._chain[-1][1] if self._chain else None) or self.raw()
+    def _make_room(self, in_use: list[tuple[Any, ...]]) -> None:
+        sizes = {
+            at: _CELLS_AN_ENTRY + (data.size if data else 0) for at, data in self._kept.items()
+        }
+        excess = sum(sizes.values()) - (_KEPT_CELLS if self._call.number else 0)
+        for place, size in sizes.items():
+            if excess > 0 and place not in in_use:
+                del self._kept[place]
+                excess -= size
 
-    def _advance(self, stage: FoldData, step: Step, fitting: Callable[[Step], Any]) -> FoldData:
-        if self.job.weight is not None and not hasattr(step.estimator, "transform"):
+    def _advance(self, fold: Fold, data: FoldData, step: Step) -> FoldData:
+        if fold.job.weight is not None and not hasattr(step.estimator, "transform"):
             raise NotShareable  # The weights would not follow a sampler's rows.
-        X, y = stage.lend_to(step)
-        params = self.params_of(step)
-        with fitting(step) as attempt:
-            model = attempt.estimator
+        X, y = data.input_of(step)
+        params = fold.params_of(step)
+        with self._fitting(step) as fitted:
+            model = fitted.estimator
             if not hasattr(model, "transform"):
                 fit, labels = model.fit_resample(X, y, **params)
             elif hasattr(model, "fit_transform"):
                 fit, labels = model.fit_transform(X, y, **params), y
             else:
                 fit, labels = model.fit(X, y, **params).transform(X), y
-        stage.check_returned(step, X, y)
-        after = replace(
-            stage, fit=fit, y=labels, repeatable=stage.repeatable and attempt.repeatable
-        )
+        data.check_unchanged(step, X, y)
+        after = replace(data, fit=fit, y=labels, repeatable=data.repeatable and fitted.repeatable)
         with recording() as transforming:
             if hasattr(model, "transform"):
-                after.validation = model.transform(
-                    protect(stage.validation, read_only=step.read_only)
-                )
-                if (
-                    stage.train is stage.fit
-                    and step.read_only
-                    and traits.transforms_as_it_fits(model)
-                ):
+                safe = step.read_only
+                after.validation = model.transform(protect(data.validation, read_only=safe))
+                if data.train is data.fit and safe and traits.transforms_as_it_fits(model):
                     after.train = fit
-                elif stage.train is not None:
-                    after.train = model.transform(protect(stage.train, read_only=step.read_only))
-        after.cost = stage.cost + attempt.cost + Cost(0.0, transforming.warnings)
+                elif data.train is not None:
+                    after.train = model.transform(protect(data.train, read_only=safe))
+        after.cost = data.cost + fitted.cost + Cost(0.0, transforming.warnings)
+        if step.own_code and self._call.cached:
+            after.own_output = after.digest
         return after

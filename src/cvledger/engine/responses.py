@@ -29,7 +29,7 @@ _BUILT_ON = {
 
 
 def protect(data: Any, *, read_only: bool) -> Any:
-    """Return `data`, or a copy in the same memory layout if the borrower might change it."""
+    """Return `data`, or a copy in the same memory layout if the receiver might change it."""
     if sparse.issparse(data):
         return data.copy()  # Even scikit-learn sorts indices in place, which reorders later sums.
     if read_only:
@@ -119,6 +119,15 @@ class Responses:
             padded[:, seen] = values
             values = padded
         return values[:, 1].copy() if len(classes) == 2 else values
+
+    def checked_output(self, kind: Output, classes: np.ndarray) -> np.ndarray:
+        """Return an output that is fit to be stored: class codes, or finite floats."""
+        values = self.output(kind, classes)
+        if len(values) != len(self.rows):
+            raise ValueError(f"{len(values)} predictions for {len(self.rows)} rows")
+        if not np.isfinite(values).all():
+            raise ValueError("Its predictions hold NaN or infinity")
+        return values if len(classes) else values.astype(float, copy=False)
 
 
 def _codes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:

@@ -1,9 +1,15 @@
-"""A search's use of the cache: its keys, and carrying on when the disk fails."""
+"""Which fits the cache may hold, and under what keys.
+
+No key can cover all that the user's own code reads: files, variables, other programs, the clock.
+So own code always runs. The library steps behind it are stored with a digest of the tables that it
+gave them, and count only if it gives the same again. A fit that ends in own code is not stored.
+"""
 
 import hashlib
 import platform
 from collections import Counter
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,45 +17,61 @@ import scipy
 import sklearn
 
 from cvledger.engine.cache import FORMAT, DamagedEntry, FitCache
-from cvledger.engine.fingerprint import Fingerprinter
+from cvledger.engine.fingerprint import Fingerprinter, data_key
 from cvledger.engine.job import FitResult, Job
+from cvledger.engine.planning import StepChain
 
 
-class Reuse:
-    """Troubles with the cache are counted in `notices`; none of them stops the search."""
+class StoredFits:
+    """One job's fits in a cache. Troubles with the disk are counted in `notices`, not raised."""
 
-    def __init__(self, cache: FitCache, job: Job, notices: Counter[str]) -> None:
-        self._cache, self._job, self._notices = cache, job, notices
+    def __init__(self, cache: FitCache, job: Job) -> None:
+        self._cache, self._job = cache, job
         fingerprint = Fingerprinter()
         versions = FORMAT, version("cvledger"), platform.python_version(), np, scipy, pd, sklearn
-        data = job.X, job.y, job.weight, job.fit_params, cache.rests_on
-        common = fingerprint(versions, data, job.seed, job.config, job.judge.identity()).key
+        data = data_key(job.X, job.y, job.weight)
+        common = fingerprint(versions, data, job.fit_params, job.seed, job.scorer.identity()).key
         self._folds = [fingerprint(common, *split).key for split in job.splits]
-        self._recipes = [
-            " ".join([type(chain.whole).__module__, *(step.key for step in chain.steps)])
-            for chain in job.chains
+
+    @staticmethod
+    def names(chains: list[StepChain], config: dict[str, Any]) -> list[str | None]:
+        """Return each candidate's part of its keys, or None if it ends in own code."""
+        setting = Fingerprinter()(config).key
+        return [
+            None
+            if chain.steps[-1].own_code
+            else " ".join(
+                [setting, type(chain.whole).__module__, *chain.keys, str(chain.own_depth)]
+            )
+            for chain in chains
         ]
 
-    def _key(self, candidate: int, fold: int) -> str:
-        name = f"{self._folds[fold]} {self._recipes[candidate]}"
-        return hashlib.sha256(name.encode()).hexdigest()[:32]
+    def _key(self, name: str, fold: int) -> str:
+        return hashlib.sha256(f"{self._folds[fold]} {name}".encode()).hexdigest()[:32]
 
-    def find(self, candidate: int, fold: int, train_rows: np.ndarray) -> FitResult | None:
+    def find(self, name: str, fold: int, notices: Counter[str]) -> FitResult | None:
+        """A result that has an `own_output` holds only once that has been confirmed."""
         try:
-            stored = self._cache.get(self._key(candidate, fold))
+            stored = self._cache.get(self._key(name, fold))
         except DamagedEntry:
-            self._notices["A cache entry was damaged, so it was fitted again."] += 1
+            notices["A cache entry was damaged, so it was fitted again."] += 1
             return None
-        return stored if stored and self._job.judge.complete(stored, train_rows) else None
+        if stored is None or not self._job.scorer.rescore(stored, *self._job.splits[fold]):
+            return None
+        stored.train_outputs = {}  # They have served, and many results may wait to be confirmed.
+        return stored
 
-    def keep(self, candidate: int, fold: int, outcome: FitResult) -> None:
+    def keep(
+        self, name: str, fold: int, chain: StepChain, result: FitResult, notices: Counter[str]
+    ) -> None:
         """Failures are not kept, since the cause may have been passing, nor are chance results."""
-        if outcome.error or outcome.faults or not outcome.repeatable:
+        fitted_whole = chain.own_depth and not result.own_output
+        if result.error or result.faults or not result.repeatable or fitted_whole:
             return
         try:
-            self._cache.put(self._key(candidate, fold), outcome)
+            self._cache.put(self._key(name, fold), result)
         except OSError as error:
-            self._notices[
+            notices[
                 f"A fit could not be kept in {self._cache.folder}: {error.strerror}. The results "
                 "are whole, but a rerun will fit it again unless that folder can be written to."
             ] += 1

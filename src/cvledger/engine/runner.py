@@ -1,6 +1,6 @@
 """Runs tasks one after another, keeping what the next one can use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,157 +13,170 @@ from cvledger.engine.equal_tables import EqualTables
 from cvledger.engine.fitting import weight_params
 from cvledger.engine.job import FitResult, Job, describe
 from cvledger.engine.planning import Step, StepChain, Task
-from cvledger.engine.preprocessing import Fold, FoldData, NotShareable
-from cvledger.engine.recording import Cost, global_draws, recording, seed_globally
+from cvledger.engine.preprocessing import Fold, FoldData, NotShareable, Preprocessor
+from cvledger.engine.recording import Cost, recording
 from cvledger.engine.responses import Responses, protect
+from cvledger.engine.seeding import global_draws, seed_globally
 from cvledger.engine.shortcuts import logistic
 from cvledger.engine.shortcuts.sizes import Answers, size_shortcut
 from cvledger.engine.shortcuts.words import Corpora, share_words
 
 
 @dataclass
-class Attempt:
+class _Fitted:
     estimator: Any
     cost: Cost = field(default_factory=Cost)
     repeatable: bool = True
 
 
 class Runner:
+    """Serves one thread at a time. Another process gets a copy that has kept nothing."""
+
     def __init__(self, job: Job) -> None:
-        self.job = job
+        self._job, self._seed = job, job.seed
+        self._call = -1
         self._fold: Fold | None = None
+        self._preprocessor = Preprocessor(self._fitting)
+        self._equal_tables = EqualTables()
         self._corpora = Corpora()
+        self._ran_own_code = False
         self._validated: set[str] = set()
-        self._twins = EqualTables()
-        self._prefixes: dict[str, set[tuple[str, ...]]] = {}
-        for chain in job.chains:
-            keys = tuple(step.key for step in chain.steps)
-            self._prefixes.setdefault(keys[-1], set()).add(keys[:-1])
 
-    def __call__(self, task: Task) -> list[FitResult]:
-        chains = [self.job.chains[index] for index in task.candidates]
-        place = task.fold, chains[0].pairwise
-        if self._fold is None or (self._fold.index, self._fold.pairwise) != place:
-            self._fold = Fold(self.job, task.fold, pairwise=chains[0].pairwise)
-            self._twins = EqualTables()
-        with config_context(**self.job.config), self._corpora.in_use():
-            return self._run(self._fold, chains)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Runner, (self._job,)
 
-    def _run(self, fold: Fold, chains: list[StepChain]) -> list[FitResult]:
+    def __call__(self, task: Task, *, seeding: bool = True) -> list[FitResult]:
+        """`seeding=False` leaves the global generators alone, for steps that do not use them."""
+        self._seed = self._job.seed if seeding else None
+        if task.call.number != self._call:
+            self._preprocessor.begin(task.call)
+            if self._ran_own_code:
+                self._corpora = Corpora()  # Own steps may give new texts in every call.
+            self._call, self._fold = task.call.number, None
+            self._validated, self._ran_own_code = set(), False
+        first, fold = task.chains[0], self._fold
+        self._ran_own_code |= first.own_depth > 0
+        if fold is None or (fold.index, fold.pairwise) != (task.fold, first.pairwise):
+            fold = self._fold = Fold(self._job, task.fold, pairwise=first.pairwise)
+            self._equal_tables = EqualTables()
+        with config_context(**task.call.config), self._corpora.in_use():
+            with suppress(NotShareable):
+                if task.own_output:
+                    data = self._preprocessor.after(fold, first.steps[: first.own_depth])
+                    if data.own_output == task.own_output:
+                        return [FitResult(reused=True)] * len(task.chains)
+            return self._run(fold, task.chains, task.recurs)
+
+    def _run(self, fold: Fold, chains: Sequence[StepChain], recurs: bool) -> list[FitResult]:
         with suppress(NotShareable):
             if chains[0].is_split or len(chains) > 1:
-                return self._shared(fold, chains)
+                return self._shared(fold, chains, recurs)
         if len(chains) > 1:
-            return [self._run(fold, [chain])[0] for chain in chains]
-        steps = chains[0].steps
-        whole = replace(
-            steps[-1],
-            name="",
-            estimator=chains[0].whole,
-            key=" ".join(step.key for step in steps),
-            seeded=chains[0].seeded,
-            read_only=all(step.read_only for step in steps),
-        )
-        return [self._single(fold, fold.raw(), whole)]
+            return [self._run(fold, [chain], recurs)[0] for chain in chains]
+        return [self._single(fold, self._preprocessor.after(fold, ()), chains[0].as_one_step())]
 
-    def _shared(self, fold: Fold, chains: list[StepChain]) -> list[FitResult]:
-        stage = fold.after(chains[0].steps[:-1], self._fitting)
+    def _shared(self, fold: Fold, chains: Sequence[StepChain], recurs: bool) -> list[FitResult]:
+        data = self._preprocessor.after(fold, chains[0].steps[:-1])
         lasts = [chain.steps[-1] for chain in chains]
         keys = tuple(step.key for step in lasts)
-        known = self._twins.known_on(stage) if len(self._prefixes[keys[0]]) > 1 else {}
+        known = self._equal_tables.results_on(data) if recurs else {}
         if keys in known:
-            outcomes = known[keys]
+            results = known[keys]
         elif len(lasts) == 1:
-            outcomes = [self._single(fold, stage, lasts[0])]
-        elif stage.repeatable:
-            outcomes = self._series(fold, stage, lasts)
+            results = [self._single(fold, data, lasts[0])]
+        elif data.repeatable:
+            results = self._all_sizes(fold, data, lasts)
         else:
             raise NotShareable
-        if all(outcome.repeatable for outcome in outcomes):
-            known[keys] = outcomes
-        return [_charged(outcome, stage.cost, stage.repeatable) for outcome in outcomes]
+        if all(result.repeatable for result in results):
+            known[keys] = results
+        return [
+            _charged(result, data.cost, data.repeatable, own_output=data.own_output)
+            for result in results
+        ]
 
     @contextmanager
-    def _fitting(self, step: Step) -> Iterator[Attempt]:
-        attempt = Attempt(step.fresh())
-        share_words(attempt.estimator)
+    def _fitting(self, step: Step) -> Iterator[_Fitted]:
+        fitted = _Fitted(step.fresh())
+        share_words(fitted.estimator)
         draws = None
-        if self.job.seed is not None:
-            seed_globally(self.job.seed)
-        elif not traits.ignores_seed(step.estimator):
+        if self._seed is not None:
+            seed_globally(self._seed)
+        elif self._job.seed is None and not traits.ignores_seed(step.estimator):
             draws = global_draws()
         validated = {"skip_parameter_validation": True} if step.key in self._validated else {}
-        with recording() as attempt.cost, config_context(**validated):
-            yield attempt
+        with recording() as fitted.cost, config_context(**validated):
+            yield fitted
         self._validated.add(step.key)
         # Without a seed, known code draws from the global generator. Other code may use anything.
         accountable = step.seeded or step.read_only
-        attempt.repeatable = accountable and (draws is None or draws == global_draws())
+        fitted.repeatable = accountable and (draws is None or draws == global_draws())
 
-    def _fit(self, fold: Fold, step: Step, X: Any, y: Any) -> Attempt:
+    def _fit(self, fold: Fold, step: Step, X: Any, y: Any) -> _Fitted:
         params = fold.params_of(step)
-        if self.job.weight is not None:
-            params |= weight_params(step.estimator, self.job.weight[fold.train_rows])
+        if self._job.weight is not None:
+            params |= weight_params(step.estimator, self._job.weight[fold.train_rows])
         labels = () if y is None and not step.name else (y,)
-        with self._fitting(step) as attempt:
-            attempt.estimator.fit(X, *labels, **protect(params, read_only=step.read_only))
-        return attempt
+        with self._fitting(step) as fitted:
+            fitted.estimator.fit(X, *labels, **protect(params, read_only=step.read_only))
+        return fitted
 
-    def _single(self, fold: Fold, stage: FoldData, step: Step) -> FitResult:
-        converted = stage.converted if step.read_only and logistic.applies(step.estimator) else None
-        X, y = (converted.X, converted.y) if converted else stage.lend_to(step)
+    def _single(self, fold: Fold, data: FoldData, step: Step) -> FitResult:
+        converted = data.converted if step.read_only and logistic.applies(step.estimator) else None
+        X, y = (converted.X, converted.y) if converted else data.input_of(step)
         try:
-            attempt = self._fit(fold, step, X, y)
+            fitted = self._fit(fold, step, X, y)
         except Exception as error:
             return FitResult(error=describe(error))
+        model = fitted.estimator
         if converted:
-            converted.restore_labels(attempt.estimator)
+            converted.restore_labels(model)
         if step.name:
-            stage.check_returned(step, X, y)
-            if not step.read_only and not _looks_fitted(attempt.estimator):
+            data.check_unchanged(step, X, y)
+            if not step.read_only and not _looks_fitted(model):
                 raise NotShareable
-        model = attempt.estimator
-        validation = Responses(model, stage.validation, fold.validation_rows, step.read_only)
-        train = Responses(model, stage.train if step.name else X, fold.train_rows, step.read_only)
-        return _charged(self._judge(validation, train), attempt.cost, attempt.repeatable)
+        validation = Responses(model, data.validation, fold.validation_rows, step.read_only)
+        train = Responses(model, data.train if step.name else X, fold.train_rows, step.read_only)
+        return _charged(self._score(validation, train), fitted.cost, fitted.repeatable)
 
-    def _series(self, fold: Fold, stage: FoldData, steps: list[Step]) -> list[FitResult]:
+    def _all_sizes(self, fold: Fold, data: FoldData, steps: list[Step]) -> list[FitResult]:
         shortcut = size_shortcut(steps[0].estimator)
         assert shortcut is not None
-        values = [getattr(step.estimator, shortcut.parameter) for step in steps]
-        largest = steps[values.index(max(values))]
+        sizes = [getattr(step.estimator, shortcut.parameter) for step in steps]
+        largest = steps[sizes.index(max(sizes))]
         if set(fold.params_of(largest)) - {"sample_weight"}:
             raise NotShareable  # A callback may go by the number of rounds.
         try:
-            attempt = self._fit(fold, largest, *stage.lend_to(largest))
-            models = [shortcut.reduce(attempt.estimator, value) for value in values]
-            sides = [(stage.validation, fold.validation_rows), (stage.train, fold.train_rows)]
+            fitted = self._fit(fold, largest, *data.input_of(largest))
+            models = [shortcut.reduce(fitted.estimator, size) for size in sizes]
+            sides = [(data.validation, fold.validation_rows), (data.train, fold.train_rows)]
             with recording() as answering:
                 known: list[Answers] = [
-                    [{}] * len(values)
+                    [{}] * len(sizes)
                     if X is None
-                    else shortcut.answer(attempt.estimator, values, protect(X, read_only=True))
+                    else shortcut.answer(fitted.estimator, sizes, protect(X, read_only=True))
                     for X, _ in sides
                 ]
         except Exception as error:
             raise NotShareable from error
-        if not attempt.repeatable:
+        if not fitted.repeatable:
             raise NotShareable
-        outcomes = []
+        results = []
         for at, model in enumerate(models):
             validation, train = (
                 Responses(model, X, rows, True, dict(answers[at]))
                 for (X, rows), answers in zip(sides, known, strict=True)
             )
-            share = values[at] / max(values) if shortcut.grows else 1.0
-            cost = Cost(attempt.cost.seconds * share, attempt.cost.warnings + answering.warnings)
-            outcomes.append(_charged(self._judge(validation, train), cost, True))
-        return outcomes
+            share = sizes[at] / max(sizes) if shortcut.grows else 1.0
+            cost = Cost(fitted.cost.seconds * share, fitted.cost.warnings + answering.warnings)
+            results.append(_charged(self._score(validation, train), cost, True))
+        return results
 
-    def _judge(self, validation: Responses, train: Responses) -> FitResult:
+    def _score(self, validation: Responses, train: Responses) -> FitResult:
+        scorer = self._job.scorer
         with recording() as cost:
-            outcome = self.job.judge(validation, train if self.job.judge.train_scores else None)
-        return replace(outcome, score_time=cost.seconds, warnings=cost.warnings)
+            result = scorer(validation, train if scorer.train_scores else None)
+        return replace(result, score_time=cost.seconds, warnings=cost.warnings)
 
 
 def _looks_fitted(estimator: Any) -> bool:
@@ -175,12 +188,14 @@ def _looks_fitted(estimator: Any) -> bool:
     return True
 
 
-def _charged(outcome: FitResult, cost: Cost, repeatable: bool) -> FitResult:
+def _charged(result: FitResult, cost: Cost, repeatable: bool, **changes: Any) -> FitResult:
+    """Add to a result the time and the warnings of work that it rests on."""
     warnings = cost.warnings.copy()
-    warnings.update(outcome.warnings)
+    warnings.update(result.warnings)
     return replace(
-        outcome,
-        fit_time=outcome.fit_time + cost.seconds,
+        result,
+        fit_time=result.fit_time + cost.seconds,
         warnings=dict(warnings),
-        repeatable=outcome.repeatable and repeatable,
+        repeatable=result.repeatable and repeatable,
+        **changes,
     )

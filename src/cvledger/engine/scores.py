@@ -1,6 +1,5 @@
 """Scores of out-of-fold predictions, whoever made them."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -73,17 +72,14 @@ def score_predictions(
                 overall = np.where(scored, by_fold, 0).sum(axis=1) / scored.sum(axis=1)
         scores[metric.name], fold_scores[metric.name] = overall, by_fold
         warned.update(cost.warnings)
-        for at in np.flatnonzero(~np.isfinite(overall)) if metric is metrics[0] else ():
+        for at in np.flatnonzero(~np.isfinite(overall)).tolist() if metric is metrics[0] else ():
             cause = scorer.causes.get(at, f"Its {metric.name} is undefined")
-            errors[at] = errors[at] or (cause if has[at] else lacks_output(metric))
+            lack = f"{metric.name} needs {_METHOD[metric.reads[-1]]}, which this estimator lacks"
+            errors[at] = errors[at] or (cause if has[at] else lack)
     failed = np.array([error is not None for error in errors], dtype=bool)
     for table in (*scores.values(), *fold_scores.values()):
         table[failed] = np.nan
     return Scores(scores, fold_scores, pooled, errors, dict(warned))
-
-
-def lacks_output(metric: Metric) -> str:
-    return f"{metric.name} needs {_METHOD[metric.reads[-1]]}, which this estimator lacks"
 
 
 def positions_by_fold(predictions: Predictions) -> list[np.ndarray]:
@@ -159,7 +155,7 @@ def settle_ties(
             output = outputs[leader, part]
             if (content := output.tobytes()) not in known:
                 try:
-                    with warnings.catch_warnings(action="ignore"):
+                    with recording():
                         score = scorer._sign * scorer._score_func(y[part], output, **options)
                 except (TypeError, ValueError):
                     score = np.nan

@@ -58,5 +58,5 @@ def at_thresholds(
     scores = score_predictions(moved, metrics, train.y, train.weight, errors)
     # Train scores on labels are of the estimator's own labels.
     kept = {m.name: result.train_scores[m.name] for m in metrics if "label" not in m.reads}
-    changed = vars(scores) | {"warnings": result.warnings, "train_scores": kept}
-    return replace(result, **changed), thresholds
+    scores = replace(scores, warnings=result.warnings)
+    return replace(result, **vars(scores), train_scores=kept), thresholds

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
+from pathlib import Path
 from typing import Any
 
 from cvledger.config.grids import MAX_CANDIDATES, expand, recipe_for
@@ -56,7 +57,8 @@ def make_plan(families: dict[str, Family], search: SearchConfig, train: Table) -
     for name, family in families.items():
         recipe = recipe_for(family, train.schema.task)
         base = build_pipeline(name, recipe, train, search.seed)
-        keys = CandidateKeys(base, code_digest(modules_named(recipe.model_dump())))
+        code = code_digest(modules_named(recipe.model_dump()), source_folder=Path("src"))
+        keys = CandidateKeys(base, code)
         plan.simpler[name] = dict(recipe.simpler)
         for part in expand(recipe, name):
             check_parameters(name, base, part)

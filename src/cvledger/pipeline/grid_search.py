@@ -2,11 +2,10 @@
 
 from collections import Counter
 
-from cvledger.config.objects import modules_named, scorer_modules
+from cvledger.config.objects import modules_named
 from cvledger.config.schema import Config
 from cvledger.config.sections import Sections
 from cvledger.core import layout
-from cvledger.core.code import side_files
 from cvledger.core.console import counted, progress, say
 from cvledger.data.export import write_csv
 from cvledger.data.identity.keys import RowKeys
@@ -59,9 +58,8 @@ def run() -> None:
 
 def fit_cache(config: Config) -> FitCache | None:
     gb = config.compute.cache_gb
-    read = side_files([*modules_named(config.model_dump()["model"]), *scorer_modules(config)])
     folder = layout.home() / layout.LOCAL / "fits"
-    return FitCache(folder, gb=gb, rests_on=read) if gb else None
+    return FitCache(folder, gb=gb) if gb else None
 
 
 def save_winner(winner: Winner, config: Config, train: Table, *, release: bool = False) -> None:

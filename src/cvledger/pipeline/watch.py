@@ -40,7 +40,8 @@ def watch(config: Config) -> dict[str, Document]:
         used = libraries(names)
         metadata |= {file for _, file in used.values()}
         versions = {name: version for name, (version, _) in used.items()}
-        rests_on[section] = {"libraries": versions, "code": code_digest(names)}
+        code = code_digest(names, source_folder=Path("src"))
+        rests_on[section] = {"libraries": versions, "code": code}
     _watch_folders(sorted({file.parent.resolve() for file in metadata}))
 
     file = layout.data_file(config.data.path).absolute()

@@ -1,1 +1,1 @@
-"""`SearchCV`: `GridSearchCV` on the engine, with no ledger."""
+"""`estimator.SearchCV`: `GridSearchCV` on cvledger's engine, with a corrected score."""

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import nullcontext
+from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -18,27 +19,28 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
 from cvledger.api.searchcv.optimism import Optimism
-from cvledger.api.searchcv.results import collect
+from cvledger.api.searchcv.results import as_results, raise_if_due
 from cvledger.api.searchcv.scorers import (
     MAX_KEPT,
     SINGLE,
     by_name,
-    make_judge,
     reads_predictions_only,
+    scorer_for,
 )
 from cvledger.core.console import progress
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Estimate
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate, configure
+from cvledger.engine.collector import Collector
 from cvledger.engine.executors.execution import Resources
 from cvledger.engine.executors.worker import limit_libraries
 from cvledger.engine.job import Job
-from cvledger.engine.planning import Planner
+from cvledger.engine.planning import make_chains
 from cvledger.engine.preprocessing import cells
-from cvledger.engine.slots import Slots
 
-_SHORT = 100_000  # cells
+_SHORT = 100_000
+"""Cells of a table on which a search may be over before BLAS's threads have settled."""
 _LAZY = ("corrected_score_", "corrected_interval_")
 
 
@@ -104,13 +106,15 @@ class SearchCV(GridSearchCV):
     @_fit_context(prefer_skip_nested_validation=False)
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Run the search. `groups` goes to the splitter, and other keywords to the estimator."""
-        means = self._means()
+        resources = self._resources()
         # Lifting the workers' limit starts OpenBLAS's threads, which would starve a short refit.
-        is_short = means.n_jobs != 1 and len(getattr(X, "shape", ())) == 2 and cells(X) <= _SHORT
+        is_short = (
+            resources.n_jobs != 1 and len(getattr(X, "shape", ())) == 2 and cells(X) <= _SHORT
+        )
         with limit_libraries(1, ["blas"]) if is_short else nullcontext():
-            return self._search(X, y, means, params)
+            return self._search(X, y, resources, params)
 
-    def _search(self, X: Any, y: Any, means: Resources, params: dict[str, Any]) -> Self:
+    def _search(self, X: Any, y: Any, resources: Resources, params: dict[str, Any]) -> Self:
         scorer, ranked_by = self._get_scorers()
         X, y = indexable(X, y)
         params = _check_method_params(X, params=params)
@@ -121,19 +125,26 @@ class SearchCV(GridSearchCV):
         if not (grid and splits):
             raise UserError("No fits were performed: cv gave no folds, or param_grid is empty.")
         if self.verbose:
-            fits = f"{len(grid)} candidates, totalling {len(grid) * len(splits)} fits"
-            print(f"Fitting {len(splits)} folds for each of {fits}")
+            total = f"{len(grid)} candidates, totalling {len(grid) * len(splits)} fits"
+            print(f"Fitting {len(splits)} folds for each of {total}")
 
         fit_params = dict(routed.estimator.fit)
-        planner = Planner(share=reads_predictions_only(scorer) and self._can_route(fit_params))
-        chains = planner.chains([Candidate("", self.estimator, point) for point in grid])
-        slots = Slots(splits, len(grid))
-        judge = make_judge(self, scorer, dict(routed.scorer.score), y, chains, len(slots.row))
-        job = Job(chains, X, y, splits, judge, fit_params=fit_params)
+        share = reads_predictions_only(scorer) and self._can_route(fit_params)
+        chains = make_chains([Candidate("", self.estimator, point) for point in grid], share=share)
+        n_predictions = sum(len(validation) for _, validation in splits)
+        scoring = scorer_for(self, scorer, dict(routed.scorer.score), y, chains, n_predictions)
+        job = Job(X, y, splits, scoring, fit_params=fit_params)
+        cache = None
+        if self.cache is not None:
+            cache = FitCache(Path(self.cache).expanduser(), gb=self.cache_gb)
         # Inside a Dask task, the backend's context frees the worker's thread while it waits.
         waiting = get_active_backend()[0].retrieval_context()
         with waiting, progress("fits") if self.verbose else nullcontext() as show:
-            results, self.n_reused_ = collect(job, judge, means, slots, show)
+            fits = Collector(job, resources, cache).collect(
+                chains, progress=show, on_error=partial(raise_if_due, job, scoring, chains)
+            )
+        predictions, self.n_reused_ = fits.predictions(), fits.reused
+        results = as_results(fits, predictions, scoring)
         self.multimetric_ = isinstance(results[0]["test_scores"], dict)
         if callable(self.scoring) and self.multimetric_:
             self._check_refit_for_multimetric(results[0]["test_scores"])
@@ -148,22 +159,23 @@ class SearchCV(GridSearchCV):
             self.best_params_ = grid[self.best_index_]
             if not callable(self.refit):
                 self.best_score_ = self.cv_results_[f"mean_test_{ranked_by}"][self.best_index_]
-            if judge.ranking and judge.target and slots.has(judge.ranking.needs)[self.best_index_]:
+            if scoring.ranking and scoring.target:
+                is_scored = np.isfinite(fits.scores[scoring.ranked_by]).all(axis=1)
                 self._optimism = Optimism(
-                    judge.ranking,
-                    judge.target,
-                    slots,
-                    tries=slots.has(judge.ranking.needs),
+                    scoring.ranking,
+                    scoring.target,
+                    predictions,
+                    tries=predictions.read(scoring.ranking.reads)[1] & is_scored,
                     winner=self.best_index_,
                     groups=params.get("groups"),
-                    weight=judge.params.get("sample_weight"),
+                    weight=scoring.params.get("sample_weight"),
                     in_time_order=isinstance(cv, TimeSeriesSplit),
                 )
         if self.refit:
             self._refit(X, y, fit_params)
         return self
 
-    def _means(self) -> Resources:
+    def _resources(self) -> Resources:
         if self.pre_dispatch != "2*n_jobs":
             raise UserError(
                 f"pre_dispatch={self.pre_dispatch!r} would do nothing, since each worker holds one "
@@ -173,18 +185,15 @@ class SearchCV(GridSearchCV):
             raise UserError("SearchCV runs no callbacks. Remove them, or use GridSearchCV.")
         if get_config()["array_api_dispatch"]:
             raise UserError("SearchCV needs array_api_dispatch=False. Or use GridSearchCV.")
-        cache = None
-        if self.cache is not None:
-            cache = FitCache(Path(self.cache).expanduser(), gb=self.cache_gb)
         backend, _ = get_active_backend()
         name = type(backend).__name__
         if name == "DaskDistributedBackend" and self.n_jobs != 1:
-            return Resources(scheduler=backend.client, cache=cache)
+            return Resources(scheduler=backend.client, like_joblib=True)
         if not type(backend).__module__.startswith("joblib.") and self.n_jobs != 1:
             raise UserError(
                 f"SearchCV cannot run on joblib's {name}. Use the 'dask' backend, or none."
             )
-        return Resources(effective_n_jobs(self.n_jobs), cache=cache, isolate=False)
+        return Resources(effective_n_jobs(self.n_jobs), like_joblib=True)
 
     def _can_route(self, fit_params: dict[str, Any]) -> bool:
         """Whether each parameter names its step. Any other kind is the Pipeline's to deal with."""
@@ -207,11 +216,11 @@ class SearchCV(GridSearchCV):
 
     def _corrected(self) -> Estimate:
         check_is_fitted(self)
-        if self._optimism is None:
+        if self._optimism is None or not self._optimism.tries[self._optimism.winner]:
             raise AttributeError(
-                "This search has no corrected score. That needs a winner without failed fits, one "
-                "target column, scoring set to a scorer's name or a make_scorer object, and at "
-                f"most {MAX_KEPT:,} out-of-fold predictions."
+                "This search has no corrected score. That needs a winner with a score on each "
+                "fold, one target column, scoring set to a scorer's name or a make_scorer object, "
+                f"and at most {MAX_KEPT:,} out-of-fold predictions."
             )
         return self._optimism.estimate
 

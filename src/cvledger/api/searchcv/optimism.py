@@ -1,14 +1,13 @@
 """What a finished SearchCV keeps, so that its winner can be corrected on request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cvledger.api.searchcv.target import Target
-from cvledger.core.predictions import Estimate, OutOfFold, Rows
-from cvledger.engine.slots import Slots
+from cvledger.core.predictions import Estimate, Predictions, Rows
 from cvledger.metrics.metric import Metric
 
 
@@ -18,7 +17,7 @@ class Optimism:
 
     metric: Metric
     target: Target
-    slots: Slots
+    predictions: Predictions
     tries: np.ndarray
     winner: int
     groups: Any
@@ -37,6 +36,6 @@ class Optimism:
             time=np.arange(len(y), dtype=float) if self.in_time_order else None,
             weight=None if self.weight is None else np.asarray(self.weight, dtype=float),
         )
-        values = self.slots.outputs[self.metric.needs][self.tries]
-        pool = [OutOfFold(self.slots.row, self.slots.fold, values)]
+        found, _ = self.predictions.read(self.metric.reads)
+        pool = [replace(found, values=found.values[self.tries])]
         return correct(self.metric, rows, pool, (0, int(self.tries[: self.winner].sum())))

@@ -1,10 +1,7 @@
-"""Runs SearchCV's job, and reports it as GridSearchCV does: results, warnings and errors."""
+"""Runs SearchCV's fits, and reports them as GridSearchCV does: results, warnings and errors."""
 
 import builtins
 import warnings
-from collections import Counter
-from collections.abc import Callable
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -13,88 +10,81 @@ from sklearn.base import clone
 from sklearn.model_selection._validation import _fit_and_score, _warn_or_raise_about_fit_failures
 
 from cvledger.api.searchcv.scorers import SINGLE, SklearnScorer, by_name
-from cvledger.engine.executors.execution import Resources, execute
+from cvledger.core.predictions import Predictions
+from cvledger.engine.collector import Fits
 from cvledger.engine.job import FitResult, Job
-from cvledger.engine.scores import settle_ties
-from cvledger.engine.slots import Slots
+from cvledger.engine.planning import StepChain
+from cvledger.engine.scores import positions_by_fold, settle_ties
 
 
-def collect(
-    job: Job,
-    judge: SklearnScorer,
-    means: Resources,
-    slots: Slots,
-    progress: Callable[[int, int], None] | None,
-) -> tuple[list[dict[str, Any]], int]:
-    """Fill `slots`. Return each fit's results in scikit-learn's form, and how many were reused."""
-    n_folds = len(job.splits)
-    outcomes = [FitResult()] * (len(job.chains) * n_folds)
-    notices: Counter[str] = Counter()
-    with closing(execute(job, means, notices, progress)) as finished:
-        for candidate, fold, outcome in finished:
-            if outcome.error and (judge.error_score == "raise" or outcome.faults):
-                _raise(job, judge, candidate, fold, outcome)
-            if judge.target:
-                slots.add(candidate, fold, outcome.outputs, len(judge.target.classes))
-            outcome.outputs = {}
-            outcomes[candidate * n_folds + fold] = outcome
-            notices.update(outcome.warnings)
-    for notice, count in notices.items():
+def as_results(fits: Fits, predictions: Predictions, scorer: SklearnScorer) -> list[dict[str, Any]]:
+    """Return each fit's results in scikit-learn's form, and warn or raise as it would."""
+    for notice, count in fits.warnings.items():
         _warn(notice, count)
+    names = list(fits.scores or by_name(scorer.scorer))
+    errors = {place: result.error for place, result in fits.faulty.items() if result.error}
+    for place in errors:
+        for name in names:
+            fits.scores[name][place] = fits.train_scores[name][place] = float(scorer.error_score)
+    _settle(fits, predictions, scorer)
 
-    names = next((list(o.scores) for o in outcomes if not o.error), list(by_name(judge.scorer)))
-    for outcome in outcomes:
-        if outcome.error:
-            outcome.scores = outcome.train_scores = dict.fromkeys(names, float(judge.error_score))
-    _settle(judge, slots, outcomes)
+    def at(place: tuple[int, ...], tables: dict[str, np.ndarray]) -> Any:
+        scores = {name: tables[name][place] for name in names}
+        return scores.get(SINGLE, scores)
+
     results = [
         {
-            "test_scores": outcome.scores.get(SINGLE, outcome.scores),
-            "train_scores": outcome.train_scores.get(SINGLE, outcome.train_scores),
-            "fit_time": outcome.fit_time,
-            "score_time": outcome.score_time,
-            "fit_error": outcome.error,
+            "test_scores": at(place, fits.scores),
+            "train_scores": at(place, fits.train_scores),
+            "fit_time": fits.fit_time[place],
+            "score_time": fits.score_time[place],
+            "fit_error": errors.get(place),
         }
-        for outcome in outcomes
+        for place in np.ndindex(fits.fit_time.shape)
     ]
-    _warn_or_raise_about_fit_failures(results, judge.error_score)
-    return results, sum(outcome.reused for outcome in outcomes)
+    _warn_or_raise_about_fit_failures(results, scorer.error_score)
+    return results
 
 
-def _settle(judge: SklearnScorer, slots: Slots, outcomes: list[FitResult]) -> None:
-    metric, name = judge.ranking, judge.ranked_by
-    if not (metric and judge.target and name in judge.metrics and metric.needs in slots.outputs):
+def _settle(fits: Fits, predictions: Predictions, scorer: SklearnScorer) -> None:
+    metric, name = scorer.ranking, scorer.ranked_by
+    if not (metric and scorer.target and scorer.in_arrays):
         return
-    scores = np.reshape([outcome.scores[name] for outcome in outcomes], (-1, len(slots.edges) - 1))
-    able = slots.has(metric.needs)
-    settled = np.where(able[:, None], scores, np.nan)
-    y = judge.target.y[slots.row]
-    folds = np.split(np.arange(len(y)), slots.edges[1:-1])
-    settle_ties(metric.name, settled, y, slots.outputs[metric.needs], None, folds)
-    scores[able] = settled[able]
-    for outcome, score in zip(outcomes, scores.ravel(), strict=True):
-        outcome.scores = outcome.scores | {name: score}
+    tries, has = predictions.read(metric.reads)
+    settled = np.where(has[:, None], fits.scores[name], np.nan)
+    y = scorer.target.y[predictions.row]
+    settle_ties(metric.name, settled, y, tries.values, None, positions_by_fold(predictions))
+    fits.scores[name][has] = settled[has]
 
 
-def _raise(job: Job, judge: SklearnScorer, candidate: int, fold: int, outcome: FitResult) -> None:
-    """Repeat the failed fit in this process, so that it raises its own error and traceback."""
-    if not outcome.crashed:
+def raise_if_due(
+    job: Job,
+    scorer: SklearnScorer,
+    chains: list[StepChain],
+    candidate: int,
+    fold: int,
+    result: FitResult,
+) -> None:
+    """Repeat here a fit whose failure ends the search, so that it raises its own error."""
+    if scorer.error_score != "raise" and not result.faults:
+        return
+    if not result.crashed:
         train, test = job.splits[fold]
         _fit_and_score(
-            clone(job.chains[candidate].whole),
+            clone(chains[candidate].whole),
             job.X,
             job.y,
-            scorer=judge.scorer,
+            scorer=scorer.scorer,
             train=train,
             test=test,
             verbose=0,
             parameters=None,
             fit_params=job.fit_params,
-            score_params=judge.params,
-            return_train_score=judge.train_scores,
-            error_score=judge.error_score,
+            score_params=scorer.params,
+            return_train_score=scorer.train_scores,
+            error_score=scorer.error_score,
         )
-    raise RuntimeError(f"Candidate {candidate} failed on fold {fold}. {outcome.error}")
+    raise RuntimeError(f"Candidate {candidate} failed on fold {fold}. {result.error}")
 
 
 def _warn(notice: str, count: int) -> None:

@@ -14,15 +14,16 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
 from cvledger.api.searchcv.target import Target, default_score, read_target
+from cvledger.core.predictions import Outputs
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.planning import StepChain
+from cvledger.engine.recording import recording
 from cvledger.engine.responses import Responses, protect
+from cvledger.engine.traits import runs_own_code
 from cvledger.metrics.metric import Metric
 
 SINGLE = ""
 """The name under which a scorer's number is kept when it gives only one."""
-
-
 MAX_KEPT = 250_000_000
 """Out-of-fold predictions, of 8 bytes each, beyond which a search keeps none."""
 
@@ -38,7 +39,7 @@ def reads_predictions_only(scorer: Any) -> bool:
 
 @dataclass
 class SklearnScorer:
-    """Scores in arrays with `metrics`, once they have been seen to agree with `scorer`.
+    """Scores each fit with `scorer`. `metrics` do the same from predictions; empty if unknown.
 
     `ranking` is the metric that picks the winner, by the name `ranked_by`. Its output is kept.
     """
@@ -52,35 +53,68 @@ class SklearnScorer:
     ranking: Metric | None
     ranked_by: str
     train_scores: bool
+    rescores: bool = False
+    """The user's own scorer may read anything, so the cache's predictions are scored again."""
     agrees: bool | None = None
 
+    @property
+    def in_arrays(self) -> bool:
+        """Whether `metrics`, being quicker, take over once they are seen to agree with `scorer`."""
+        return bool(self.metrics) and all(metric.vectorised for metric in self.metrics.values())
+
     def __call__(self, validation: Responses, train: Responses | None) -> FitResult:
-        outcome = FitResult()
+        result = FitResult()
         try:
-            outcome.scores = self._scores(validation)
+            result.scores = self._scores(validation)
             if train is not None:
-                outcome.train_scores = self._scores(train)
+                result.train_scores = self._scores(train)
         except Exception as error:
             return FitResult(error=describe(error), faults={SINGLE: describe(error)})
-        outcome.faults = {name: "NaN" for name, score in outcome.scores.items() if np.isnan(score)}
-        if self.ranking and self.target:
+        result.faults = {name: "NaN" for name, score in result.scores.items() if np.isnan(score)}
+        if self.ranking:
             with suppress(Exception):  # Such a candidate stays out of the correction.
-                output = validation.output(self.ranking.needs, self.target.classes)
-                if len(output) == len(validation.rows) and np.isfinite(output).all():
-                    outcome.outputs[self.ranking.needs] = output
-        return outcome
+                result.outputs = self._outputs(validation, [self.ranking])
+        if self.rescores:
+            outputs = self._enough_for(result.scores, validation)
+            result.outputs |= outputs
+            result.train_outputs = self._enough_for(result.train_scores, train) if train else {}
+            result.repeatable = bool(outputs and (result.train_outputs or not train))
+        return result
 
-    def _scores(self, responses: Responses) -> dict[str, float]:
+    def _outputs(self, model: Responses, metrics: Sequence[Metric]) -> Outputs:
+        assert self.target is not None
+        offered = model.offers(self.target.classes)
+        kinds = [next(filter(offered.__contains__, metric.reads)) for metric in metrics]
+        return {kind: model.checked_output(kind, self.target.classes) for kind in kinds}
+
+    def _by_metrics(self, outputs: Outputs, rows: np.ndarray) -> dict[str, float]:
+        assert self.target is not None
+        return {
+            name: metric(
+                self.target.y[rows], next(outputs[k] for k in metric.reads if k in outputs)
+            )
+            for name, metric in self.metrics.items()
+        }
+
+    def _enough_for(self, scores: dict[str, float], model: Responses) -> Outputs:
+        """Return the outputs from which `metrics` get these scores, if there are such."""
+        with suppress(Exception):
+            outputs = self._outputs(model, list(self.metrics.values()))
+            if _close(scores, self._by_metrics(outputs, model.rows)):
+                return outputs
+        return {}
+
+    def _scores(self, model: Responses) -> dict[str, float]:
         quick = None
-        if self.metrics and self.agrees is not False:
+        if self.in_arrays and self.agrees is not False:
             with suppress(Exception):  # The scorer will meet the same fault, and word it.
-                quick = self._in_arrays(responses)
+                quick = self._quickly(model)
         if quick and self.agrees:
             return quick
-        scores = self._by_scorer(responses)
+        scores = self._by_scorer(model)
         if quick:
             # A scorer may refuse labels that mean something as codes, as Brier's refuses text.
-            self.agrees = all(isclose(scores[n], quick[n], abs_tol=1e-10) for n in quick)
+            self.agrees = _close(scores, quick)
         return quick if quick and self.agrees else scores
 
     def _by_scorer(self, responses: Responses) -> dict[str, float]:
@@ -94,13 +128,14 @@ class SklearnScorer:
         found = found if isinstance(found, dict) else {SINGLE: found}
         return {name: float(score) for name, score in found.items()}
 
-    def _in_arrays(self, responses: Responses) -> dict[str, float] | None:
+    def _quickly(self, model: Responses) -> dict[str, float] | None:
         """Return None in the corners where scikit-learn warns, fails or rounds more coarsely."""
         assert self.target is not None
-        y, classes = self.target.y[responses.rows], self.target.classes
+        y, classes = self.target.y[model.rows], self.target.classes
         scores: dict[str, float] = {}
         for name, metric in self.metrics.items():
-            output = responses.output(metric.needs, classes)
+            kind = metric.reads[0]  # The scorer sees to an estimator that lacks it.
+            output = model.output(kind, classes)
             if np.float32 in (output.dtype, y.dtype):
                 return None
             if not len(classes) and np.ptp(y) == 0:
@@ -109,63 +144,74 @@ class SklearnScorer:
                 scores[name] = np.count_nonzero(y == output) / len(y)
                 continue
             if len(classes):
-                predicted = output if metric.needs == "label" else y
+                predicted = output if kind == "label" else y
                 counts = [np.bincount(codes, minlength=len(classes)) for codes in (y, predicted)]
-                if not np.all(counts) or len(responses.estimator.classes_) != len(classes):
+                if not np.all(counts) or len(model.estimator.classes_) != len(classes):
                     return None
             scores[name] = metric(y, output)
         return scores if np.isfinite(list(scores.values())).all() else None
 
-    def code(self) -> Any:
-        return self.scorer
-
-    def identity(self) -> Any:
-        scorers = {
-            name: "score" if type(scorer) is _PassthroughScorer else scorer
+    def code(self) -> dict[str, Any]:
+        """The estimator's own `score` is part of each candidate."""
+        return {
+            name: None if type(scorer) is _PassthroughScorer else scorer
             for name, scorer in by_name(self.scorer).items()
         }
-        return scorers, self.params, self.error_score, self.ranking and self.ranking.needs
 
-    def complete(self, stored: FitResult, train_rows: np.ndarray) -> bool:
+    def identity(self) -> Any:
+        return self.code(), self.params, self.error_score, self.ranking and self.ranking.reads
+
+    def rescore(self, stored: FitResult, train: np.ndarray, validation: np.ndarray) -> bool:
+        if self.rescores:
+            try:
+                with recording():  # The stored result has the warnings.
+                    stored.scores = self._by_metrics(stored.outputs, validation)
+                    if self.train_scores:
+                        stored.train_scores = self._by_metrics(stored.train_outputs, train)
+            except Exception:
+                return False
+            if np.isnan([*stored.scores.values(), *stored.train_scores.values()]).any():
+                return False
         return bool(stored.train_scores) or not self.train_scores
 
 
-def _width(target: Target) -> int:
-    return len(target.classes) if len(target.classes) > 2 else 1
+def _close(scores: dict[str, float], others: dict[str, float]) -> bool:
+    return all(isclose(scores[name], others[name], abs_tol=1e-10) for name in scores)
 
 
-def make_judge(
+def scorer_for(
     search: Any,
     scorer: Any,
     params: dict[str, Any],
     y: Any,
     chains: Sequence[StepChain],
-    n_slots: int,
+    n_predictions: int,
 ) -> SklearnScorer:
-    """Return the judge for a SearchCV's settings."""
-    lasts = list({chain.steps[-1].key: chain.steps[-1].estimator for chain in chains}.values())
+    """Return the scorer for a SearchCV's settings. `n_predictions` is for each candidate."""
+    lasts = list({chain.keys[-1]: chain.steps[-1].estimator for chain in chains}.values())
     kinds = list({type(last): last for last in lasts}.values())
     target = None
     if all(map(is_classifier, kinds)) or all(map(is_regressor, kinds)):
         target = read_target(y, classifier=is_classifier(kinds[0]))
-    if target and len(chains) * n_slots * _width(target) > MAX_KEPT:
+    width = len(target.classes) if target and len(target.classes) > 2 else 1
+    if len(chains) * n_predictions * width > MAX_KEPT:
         target = None
     defaults = {default_score(last) for last in lasts}
     default = defaults.pop() if len(defaults) == 1 else None
-    known = {
-        name: target.metric(one, default) if target else None
-        for name, one in by_name(scorer).items()
-    }
-    quick = {name: metric for name, metric in known.items() if metric and metric.vectorised}
-    ranked_by = search.refit if isinstance(search.refit, str) and SINGLE not in known else SINGLE
-    return SklearnScorer(
+    found = ((name, target and target.metric(s, default)) for name, s in by_name(scorer).items())
+    known = {name: metric for name, metric in found if metric}
+    names = by_name(scorer)
+    ranked_by = search.refit if isinstance(search.refit, str) and SINGLE not in names else SINGLE
+    made = SklearnScorer(
         scorer,
         params,
         search.error_score,
         y,
         target,
-        metrics=quick if len(quick) == len(known) and not params else {},
+        metrics=known if len(known) == len(names) and not params else {},
         ranking=known.get(ranked_by),
         ranked_by=ranked_by,
         train_scores=search.return_train_score,
     )
+    made.rescores = search.cache is not None and runs_own_code([made.code(), params])
+    return made

@@ -16,12 +16,12 @@ import cloudpickle
 
 from cvledger.core.code import own_files
 from cvledger.core.errors import UserError
-from cvledger.engine import traits
 from cvledger.engine.executors.worker import Crash, limited_threads
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import FitResult, Job, describe
 from cvledger.engine.planning import Task
 from cvledger.engine.runner import Runner
+from cvledger.engine.seeding import using_generators
 
 _BATCHES_A_THREAD = 8
 _MAX_BATCH = 100
@@ -30,17 +30,15 @@ _THREADS_TO_COME = 16
 _CONNECT_SECONDS = 8
 _SECONDS_WITHOUT_WORKERS = 120
 _unpacking = threading.Lock()
-_global_generators = threading.Lock()
 
 
 class PackedJob:
-    """A pickled job. A worker fetches it once, opens it once, and keeps a runner a thread."""
+    """A pickled job and its tasks. A worker opens it once, and keeps a runner for each thread."""
 
     def __init__(self, content: bytes) -> None:
         self._content = content
-        self._job: Job | None = None
+        self._opened: tuple[Job, list[Task], bool] | None = None
         self._runners: dict[int, Runner] = {}
-        self.needs_generators = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedJob, (self._content,)
@@ -48,43 +46,34 @@ class PackedJob:
     def __sizeof__(self) -> int:
         return len(self._content)
 
-    def runner(self) -> Runner:
+    def run(self, batch: list[int]) -> list[list[FitResult]]:
         with _unpacking:
-            if self._job is None:
-                self._job = pickle.loads(self._content)
-                self.needs_generators = _may_draw(self._job)
+            if self._opened is None:
+                self._opened = pickle.loads(self._content)
+            job, tasks, seeding = self._opened
             if threading.get_ident() not in self._runners:
-                self._runners[threading.get_ident()] = Runner(self._job)
-            return self._runners[threading.get_ident()]
+                self._runners[threading.get_ident()] = Runner(job)
+        runner = self._runners[threading.get_ident()]
+        with using_generators() if seeding else nullcontext(), limited_threads(1):
+            return [runner(tasks[index], seeding=seeding) for index in batch]
 
 
-def _may_draw(job: Job) -> bool:
-    """Whether the job's seed may matter. A worker's threads share what it seeds, so take turns."""
-    steps = {step.key: step for chain in job.chains for step in chain.steps}.values()
-    return job.seed is not None and not all(
-        step.read_only
-        and step.seeded
-        and all(isinstance(code, type) for code in traits.functions(step.estimator))
-        for step in steps
-    )
+def run_batch(packed: PackedJob, batch: list[int]) -> list[list[FitResult]]:
+    return packed.run(batch)
 
 
-def run_batch(packed: PackedJob, batch: list[tuple[int, tuple[int, ...]]]) -> list[list[FitResult]]:
-    runner = packed.runner()
-    with _global_generators if packed.needs_generators else nullcontext(), limited_threads(1):
-        return [runner(Task(*task)) for task in batch]
-
-
-def pack(job: Job) -> bytes:
+def pack(job: Job, tasks: list[Task]) -> bytes:
     """Pickle the job with the user's own modules in it, since workers cannot import those."""
-    used = set(Fingerprinter()(job.judge.code(), job.fit_params).modules)
-    used.update(*(step.modules for chain in job.chains for step in chain.steps))
+    steps = {step.key: step for task in tasks for chain in task.chains for step in chain.steps}
+    seeding = job.seed is not None and any(step.may_draw for step in steps.values())
+    used = set(Fingerprinter()(job.scorer.code(), job.fit_params).modules)
+    used.update(*(step.modules for step in steps.values()))
     names = set(own_files(used)) & set(sys.modules) - cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
         for name in names:
             cloudpickle.register_pickle_by_value(sys.modules[name])
             stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return cloudpickle.dumps(job)
+        return cloudpickle.dumps((job, tasks, seeding))
 
 
 @contextmanager
@@ -99,7 +88,7 @@ def on_cluster(
         # As a task, not scattered: the scheduler can then give it out again if all workers die.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            packed = client.submit(PackedJob, pack(job), pure=False)
+            packed = client.submit(PackedJob, pack(job, tasks), pure=False)
         stack.callback(_cancel, packed)
         yield _explained(_results(client, packed, tasks, skip))
 
@@ -150,32 +139,35 @@ def _results(
 ) -> Iterator[tuple[Task, list[FitResult] | Crash]]:
     threads = sum(client.nthreads().values()) or _THREADS_TO_COME
     size = min(_MAX_BATCH, -(-len(tasks) // (threads * _BATCHES_A_THREAD)))
-    folds = [list(members) for _, members in groupby(tasks, key=lambda task: task.fold)]
+    by_fold = groupby(range(len(tasks)), key=lambda index: tasks[index].fold)
+    folds = [list(indices) for _, indices in by_fold]
     batches = [fold[start : start + size] for fold in folds for start in range(0, len(fold), size)]
     suspects = []
-    for task, result in _run(client, packed, batches):
+    for index, result in _run(client, packed, batches):
         if result is None:
-            suspects.append(task)
+            suspects.append(index)
         else:
-            yield task, result
+            yield tasks[index], result
     # One at a time, so that a task is not blamed for another that ran in the same process.
     for suspect in suspects:
-        for task, result in _run(client, packed, [] if skip(suspect) else [[suspect]]):
-            yield task, result or Crash("Its worker process died each time that Dask ran it")
+        for index, result in _run(client, packed, [] if skip(tasks[suspect]) else [[suspect]]):
+            yield (
+                tasks[index],
+                result or Crash("Its worker process died each time that Dask ran it"),
+            )
 
 
 def _run(
-    client: Any, packed: Any, batches: list[list[Task]]
-) -> Iterator[tuple[Task, list[FitResult] | None]]:
-    """Yield each task with its outcomes, or with None if its batch kept killing workers."""
+    client: Any, packed: Any, batches: list[list[int]]
+) -> Iterator[tuple[int, list[FitResult] | None]]:
+    """Yield each task's position with its results, or None if its batch kept killing workers."""
     from distributed import KilledWorker
 
     finished: SimpleQueue[Any] = SimpleQueue()
     pending = {}
     for batch in batches:
-        plain = [(task.fold, task.candidates) for task in batch]
-        # Fold by fold, so that a worker seldom comes back to one to fit its first steps again.
-        future = client.submit(run_batch, packed, plain, pure=False, priority=-batch[0].fold)
+        # In order, so that a worker seldom comes back to a fold to fit its first steps again.
+        future = client.submit(run_batch, packed, batch, pure=False, priority=-batch[0])
         future.add_done_callback(finished.put)
         pending[future.key] = batch, future
     while pending:

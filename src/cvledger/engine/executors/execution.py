@@ -1,42 +1,44 @@
-"""Gets every fit of a job done: from the cache, in this process, by local workers or on Dask."""
+"""Chooses where a job's tasks run, and sees each of them done, whatever crashes."""
 
 import multiprocessing
 import threading
 import time
-from collections import Counter
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import psutil
 from joblib import cpu_count
 
-from cvledger.engine.cache import FitCache
-from cvledger.engine.executors.local import Pool, can_fork, count_workers
+from cvledger.engine.executors import local
 from cvledger.engine.executors.worker import Crash, limited_threads
 from cvledger.engine.job import FitResult, Job
-from cvledger.engine.planning import Task, make_tasks
-from cvledger.engine.preprocessing import cells
-from cvledger.engine.recording import keeping_generators
-from cvledger.engine.reuse import Reuse
+from cvledger.engine.planning import Task
+from cvledger.engine.preprocessing import LARGE, cells
 from cvledger.engine.runner import Runner
+from cvledger.engine.seeding import using_generators
 
 Results = Iterable[tuple[Task, list[FitResult] | Crash]]
 
+_WORTH_WORKERS = 0.1
+"""Seconds of work that repay forking workers."""
+_SPAWNING = 30
+"""How much more a worker costs to start where it cannot be forked."""
+_WORTH_SENDING = 0.005
+"""Seconds of work that repay a trip to workers that are already running."""
 _QUICK = tuple(
     f"sklearn.{name}"
     for name in ("dummy", "linear_model", "naive_bayes", "neighbors", "svm", "tree")
 )
-_SPAWNING = 30
-"""How much more a worker costs to start where it cannot be forked."""
 _FIT_CELLS = 10_000
 """What a fit costs before it reads any data, counted in cells of a table."""
 _SMALL = 300_000
+"""Cells that `_QUICK` models get through in about `_WORTH_WORKERS`."""
 _BYTES_A_CELL = 32
 """A worker's peak while it preprocesses a fold: about four copies of the table."""
-_WORTH_WORKERS = 0.1
-"""Seconds of work that repay the start of workers."""
+_callers: set[threading.Thread] = set()
 
 
 @dataclass(frozen=True)
@@ -45,120 +47,139 @@ class Resources:
 
     n_jobs: int = -1
     scheduler: Any = None
-    cache: FitCache | None = None
-    isolate: bool = True
-    """Whether a crash must be survived even with one job."""
+    like_joblib: bool = False
+    """One job means this process, and more mean workers that share out all the cores."""
 
 
-def execute(
-    job: Job, means: Resources, notices: Counter[str], progress: Callable[[int, int], None] | None
-) -> Generator[tuple[int, int, FitResult], None, None]:
-    """Yield (candidate, fold, outcome) once for each fit. Close it to stop the workers early."""
-    reuse = Reuse(means.cache, job, notices) if means.cache and means.cache.max_bytes else None
-    report = progress or (lambda done, total: None)
-    total = len(job.chains) * len(job.splits)
-    missing: dict[int, list[int]] = {}
-    for fold, (train_rows, _) in enumerate(job.splits):
-        for candidate in range(len(job.chains)):
-            if reuse and (stored := reuse.find(candidate, fold, train_rows)):
-                yield candidate, fold, stored
-            else:
-                missing.setdefault(fold, []).append(candidate)
-    pending = {(candidate, fold) for fold, members in missing.items() for candidate in members}
-    tasks = make_tasks(job.chains, missing.items())
-    crashed: dict[int, str] = {}
+class Executor:
+    """Learns from earlier calls how long fits take, and keeps workers where that pays."""
 
-    def is_lost(task: Task) -> bool:
-        return all(candidate in crashed for candidate in task.candidates)
+    def __init__(self, job: Job, resources: Resources) -> None:
+        self._job, self._resources, self._runner = job, resources, Runner(job)
+        self._workers = local.count_workers(resources.n_jobs)
+        self._kept = local.KeptWorkers(self._runner, self._workers)
+        weakref.finalize(self, self._kept.close)
+        self._pace: dict[tuple[type, ...], float] = {}
+        """The seconds of the latest fit, by the classes of its steps."""
+        self._seconds = 0.0
 
-    threads = set(threading.enumerate())
-    is_small = _is_small(job, tasks)
-    while tasks:
-        left = dict.fromkeys(tasks)
-        with _start(job, tasks, means, is_lost, threads, is_small=is_small) as results:
-            report(total - len(pending), total)
-            for task, result in results:
-                del left[task]
-                if not isinstance(result, Crash):
-                    for candidate, outcome in zip(task.candidates, result, strict=True):
-                        if reuse:
-                            reuse.keep(candidate, task.fold, outcome)
-                        pending.remove((candidate, task.fold))
-                        yield candidate, task.fold, outcome
-                    report(total - len(pending), total)
-                elif len(task.candidates) > 1:
-                    left |= dict.fromkeys(Task(task.fold, (one,)) for one in task.candidates)
-                else:
-                    crashed[task.candidates[0]] = result.cause
-        tasks, is_small = [task for task in left if not is_lost(task)], False
-    for candidate, fold in sorted(pending):
-        yield candidate, fold, FitResult(error=crashed[candidate], crashed=True)
-    report(total, total)
+    def close(self) -> None:
+        self._kept.close()
+
+    def run(self, tasks: list[Task]) -> Generator[tuple[Task, list[FitResult]], None, None]:
+        """Yield each candidate's result on each fold once. Close this to stop the workers early."""
+        crashed: dict[int, str] = {}
+
+        def is_lost(task: Task) -> bool:
+            return all(candidate in crashed for candidate in task.candidates)
+
+        may_stay = True
+        while tasks:
+            left = dict.fromkeys(tasks)
+            with self._start(tasks, is_lost, may_stay=may_stay) as finished:
+                for task, results in finished:
+                    if not isinstance(results, Crash):
+                        del left[task]
+                        seconds = max(result.fit_time + result.score_time for result in results)
+                        self._pace[task.chains[0].classes] = seconds
+                        self._seconds += seconds
+                        yield task, results
+                    elif len(task.candidates) == 1:
+                        crashed[task.candidates[0]] = results.cause
+                    else:
+                        del left[task]
+                        for one, chain in zip(task.candidates, task.chains, strict=True):
+                            left[replace(task, candidates=(one,), chains=(chain,))] = None
+            for task in filter(is_lost, left):
+                yield task, [FitResult(error=crashed[one], crashed=True) for one in task.candidates]
+            tasks, may_stay = [task for task in left if not is_lost(task)], False
+
+    def _start(
+        self, tasks: list[Task], skip: Callable[[Task], bool], *, may_stay: bool
+    ) -> AbstractContextManager[Results]:
+        """The results may stop short of the last task, if this process proves too slow."""
+        job, resources, workers = self._job, self._resources, self._workers
+        chains = list({id(chain): chain for task in tasks for chain in task.chains}.values())
+        paces = [self._pace.get(task.chains[0].classes, -1.0) for task in tasks]
+        expected = sum(paces) if min(paces) >= 0 else None
+        is_single = len(chains) == 1 and not resources.like_joblib
+        is_quick = is_single and expected is not None and expected < _WORTH_WORKERS * _SPAWNING
+        if resources.scheduler is not None and not is_quick:
+            from cvledger.engine.executors.cluster import on_cluster
+
+            return on_cluster(job, tasks, resources.scheduler, skip)
+        if resources.like_joblib and workers == 1:
+            return self._here(tasks, threads=None)
+        if multiprocessing.current_process().daemon:
+            return self._here(tasks)
+
+        # Among other threads, a fork could inherit a held lock, and seeding would disturb them.
+        alone = resources.like_joblib or _is_only_caller()
+        fork = alone and local.can_fork()
+        worth = _WORTH_WORKERS * (1 if fork else _SPAWNING)
+        own_code = any(chain.own_depth for chain in chains)
+        may_draw = any(step.may_draw for chain in chains for step in chain.steps)
+        if own_code and is_single and not alone:
+            return self._here(tasks, threads=None)
+        # A kept worker would not see what has changed in the user's modules and environment.
+        if not own_code and cells(job.X) <= LARGE and (expected or 0) < 20 * worth:
+            repaid = tasks[0].call.number > 0 and self._seconds > worth
+            gains = min(workers, len(tasks)) > 1 and (expected or 1) > _WORTH_SENDING
+            if (repaid and gains) or (may_draw and not alone):
+                return self._kept.run(tasks, fork=fork, skip=skip)
+        if is_single and expected is not None:
+            stays = expected < worth or (workers == 1 and is_quick)
+        else:
+            stays = (is_single and not fork) or self._is_small(tasks, fork=fork)
+        if stays and may_stay:
+            some = _while_quick(tasks, worth) if workers > 1 else tasks
+            return self._here(some, seeding=alone or may_draw)
+
+        cores = cpu_count() if resources.like_joblib else workers
+        if resources.n_jobs < 0:
+            room = psutil.virtual_memory().available // max(1, _BYTES_A_CELL * cells(job.X))
+            workers = max(1, min(workers, room))
+        # Threads change which of two equally near neighbours is taken, and so would n_jobs.
+        has_ties = any(c.classes[-1].__module__.startswith("sklearn.neighbors") for c in chains)
+        cores = 1 if has_ties and not resources.like_joblib else cores
+        return local.on_workers(self._runner, tasks, workers, cores=cores, fork=fork, skip=skip)
+
+    def _is_small(self, tasks: list[Task], *, fork: bool) -> bool:
+        """Whether workers may cost more than they save, and the code is known not to crash."""
+        X, limit = self._job.X, _SMALL * (1 if fork else _SPAWNING)
+        if len(tasks) * (_FIT_CELLS + cells(X)) > limit or len(getattr(X, "shape", ())) != 2:
+            return False
+        return all(
+            all(step.read_only for step in chain.steps)
+            and chain.classes[-1].__module__.startswith(_QUICK)
+            for task in tasks
+            for chain in task.chains
+        )
+
+    @contextmanager
+    def _here(
+        self, tasks: Iterable[Task], *, threads: int | None = 1, seeding: bool = True
+    ) -> Iterator[Results]:
+        with ExitStack() as stack:
+            if self._job.seed is not None:
+                stack.enter_context(using_generators(restore=seeding))
+            if threads:
+                stack.enter_context(limited_threads(threads))
+            yield ((task, self._runner(task, seeding=seeding)) for task in tasks)
 
 
-def _start(
-    job: Job,
-    tasks: list[Task],
-    means: Resources,
-    skip: Callable[[Task], bool],
-    threads: set[threading.Thread],
-    *,
-    is_small: bool,
-) -> AbstractContextManager[Results]:
-    """The results may stop short of the last task."""
-    if means.scheduler is not None:
-        from cvledger.engine.executors.cluster import on_cluster
-
-        return on_cluster(job, tasks, means.scheduler, skip)
-    workers = count_workers(means.n_jobs)
-    if workers == 1 and not means.isolate:
-        return _here(job, tasks, threads=None)
-    if multiprocessing.current_process().daemon:
-        return _here(job, tasks, threads=1)
-    if is_small:
-        return _here(job, _while_quick(tasks) if workers > 1 else tasks, threads=1)
-    cores = _cores(job, workers) if means.isolate else cpu_count()  # The latter as joblib does.
-    if means.n_jobs < 0:
-        room = psutil.virtual_memory().available // max(1, _BYTES_A_CELL * cells(job.X))
-        workers = max(1, min(workers, room))
-    return Pool(Runner(job), tasks, workers=workers, cores=cores, skip=skip, old_threads=threads)
+def _is_only_caller() -> bool:
+    """Whether this is the main thread, and no other that has asked for fits is still alive."""
+    _callers.add(threading.current_thread())
+    _callers.difference_update(_callers - set(threading.enumerate()))
+    return _callers == {threading.main_thread()}
 
 
-def _cores(job: Job, workers: int) -> int:
-    """Threads change which of two equally near neighbours is taken, and so would n_jobs."""
-    kinds = {type(chain.steps[-1].estimator) for chain in job.chains}
-    return 1 if any(kind.__module__.startswith("sklearn.neighbors") for kind in kinds) else workers
-
-
-def _while_quick(tasks: list[Task]) -> Iterator[Task]:
-    """Stop when the pace so far says that the rest is worth starting workers for."""
-    worth = _WORTH_WORKERS * (1 if can_fork() else _SPAWNING)
+def _while_quick(tasks: list[Task], worth: float) -> Iterator[Task]:
+    """Stop when the pace so far says that the rest will take over `worth` seconds."""
     start = time.perf_counter()
     for done, task in enumerate(tasks):
         spent = time.perf_counter() - start
         if spent > worth / 4 and spent * (len(tasks) - done) > worth * done > 0:
             return
         yield task
-
-
-def _is_small(job: Job, tasks: list[Task]) -> bool:
-    """Whether workers may cost more than they save, and the code is known not to crash."""
-    limit = _SMALL * (1 if can_fork() else _SPAWNING)
-    if len(tasks) * (_FIT_CELLS + cells(job.X)) > limit or len(getattr(job.X, "shape", ())) != 2:
-        return False
-    return all(
-        all(step.read_only for step in chain.steps)
-        and type(chain.steps[-1].estimator).__module__.startswith(_QUICK)
-        for chain in job.chains
-    )
-
-
-@contextmanager
-def _here(job: Job, tasks: Iterable[Task], *, threads: int | None) -> Iterator[Results]:
-    runner = Runner(job)
-    with ExitStack() as stack:
-        if threads:
-            stack.enter_context(limited_threads(threads))
-        if job.seed is not None:
-            stack.enter_context(keeping_generators())
-        yield ((task, runner(task)) for task in tasks)

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from typing import Any
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
-from cvledger.engine.recording import seed_globally
+from cvledger.engine.seeding import seed_globally
 
 _REPORT_AFTER = 0.1
 """Seconds of work after which a worker reports, and hands back the tasks that it has not begun."""
+_IDLE_SECONDS = 60
+"""How long a kept worker waits for the next call before it frees its memory."""
 _SET_PARENT_DEATH_SIGNAL = 1
 
 
@@ -56,21 +59,25 @@ def limited_threads(threads: int) -> Iterator[None]:
         yield
 
 
-def main(connection: Any, work: Any, threads: int, parent: int) -> None:
+def main(connection: Any, work: Any, threads: int, parent: int, kept: bool) -> None:
     """Serve batches of tasks until killed. `work` is (function, tasks), or a pickle of that."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    if sys.platform == "linux":
-        # Unlike the loop below, this works while compiled code holds the interpreter's lock.
+    if sys.platform == "linux" and not kept:
+        # Unlike the loop below, this works while compiled code holds the interpreter's lock. It
+        # goes by the thread that started this process, which a kept worker may outlive.
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     gc.freeze()  # A collection would write to, and so copy, every page inherited from the parent.
     os.environ["LOKY_MAX_CPU_COUNT"] = os.environ["OMP_NUM_THREADS"] = str(threads)
     seed_globally(None)
     function, tasks = pickle.loads(work) if isinstance(work, bytes) else work
+    # `recording` overrides the filters anyway, and a forest would set each anew for every tree.
+    warnings.resetwarnings()
+    warnings.simplefilter("ignore")
     limit_libraries(threads)  # OpenBLAS may heed only this thread.
     # GNU OpenMP hangs after a fork if the forking thread had used it. A new thread starts afresh.
     serving = threading.Thread(
-        target=_serve, args=(connection, function, tasks, threads), daemon=True
+        target=_serve, args=(connection, function, tasks, threads, kept), daemon=True
     )
     serving.start()
     while serving.is_alive() and os.getppid() == parent:
@@ -79,14 +86,17 @@ def main(connection: Any, work: Any, threads: int, parent: int) -> None:
 
 
 def _serve(
-    connection: Any, function: Callable[[Any], Any], tasks: Sequence[Any], threads: int
+    connection: Any, function: Callable[[Any], Any], tasks: Sequence[Any], threads: int, kept: bool
 ) -> None:
     with limited_threads(threads):
         while True:
             try:
-                batch = connection.recv()
+                if kept and not connection.poll(_IDLE_SECONDS):
+                    return
+                new_tasks, batch = connection.recv()
             except (EOFError, OSError):
                 return
+            tasks = tasks if new_tasks is None else pickle.loads(new_tasks)
             start = time.perf_counter()
             results = []
             for index in batch:
