@@ -159,12 +159,44 @@ def unrelated_grids(tuning):
     unrelated(tuning, 15, 10)
 
 
-def new_family(tuning):
-    """Twelve trees, then unrelated linear fits, one at a time."""
+def _trees(tuning):
     for depth, leaf in np.ndindex(4, 3):
         options = {"max_depth": depth + 2, "min_samples_leaf": 4**leaf, "max_features": 20}
         tuning.search([DecisionTreeRegressor(**options, random_state=0)])
+
+
+def new_family(tuning):
+    """Twelve trees, then unrelated linear fits, one at a time."""
+    _trees(tuning)
     unrelated(tuning)
+
+
+def fresh_start(tuning):
+    """After 150 steps, ten models of another kind. The winner is the best of those ten."""
+    keep_if_better(tuning, 150)
+    tuning.first = len(tuning.scores)
+    for emphasis in np.geomspace(0.003, 0.1, 10):
+        tuning.search([emphasis * tuning.random.random(COLUMNS)])
+
+
+def detour(tuning):
+    """After 150 steps and 50 unrelated tries, the best of all is run on new folds."""
+    keep_if_better(tuning, 150)
+    unrelated(tuning, 50)
+    best = tuning.candidates[tuning.winner]
+    tuning.split()
+    tuning.search([best])
+
+
+def behind_a_leak(tuning):
+    """Keep if better, in a pool that begins with 50 tries that know nearly every label."""
+    tries, y = tuning.predict(_random_subsets(tuning, 50)), tuning.task.rows.y
+    leaked = np.where(tuning.random.random(tries.values.shape) < 0.98, y[tries.row], tries.values)
+    tuning.blocks.append(replace(tries, values=leaked.astype(tries.values.dtype)))
+    tuning.candidates.extend([None] * 50)
+    tuning.scores.extend(tuning.score(tuning.blocks[-1]))
+    tuning.first = 50
+    keep_if_better(tuning)
 
 
 def nested_loops(tuning):

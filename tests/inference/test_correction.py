@@ -1,4 +1,4 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import combinations
 
 import numpy as np
@@ -89,9 +89,10 @@ def test_equally_good_tries_lose_their_luck(metric, n):
 
 
 @given(st.sampled_from(METRICS), st.permutations(range(4)), st.integers(0, 3))
-def test_order_of_blocks_makes_no_difference(metric, order, home):
+def test_order_of_blocks_chosen_together_makes_no_difference(metric, order, home):
     random, rows = np.random.default_rng(0), rows_for(metric, 45)
     pool = [five_folds(outputs(random, metric, rows.y, 3, skill=1)) for _ in range(4)]
+    pool = [replace(tries, with_previous=True) for tries in pool]
     moved = correct(metric, rows, [pool[at] for at in order], (order.index(home), 1))
     assert astuple(moved) == pytest.approx(astuple(correct(metric, rows, pool, (home, 1))))
 

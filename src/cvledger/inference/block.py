@@ -1,6 +1,6 @@
 """Tries that share their folds, cut down to the rows on which they are judged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property
 
@@ -27,17 +27,18 @@ class Block:
     def __init__(
         self, metric: Metric, rows: Rows, tries: OutOfFold, wanted: np.ndarray, rule: Rule | None
     ) -> None:
-        self.metric, self.rule, self._values = metric, rule, tries.values
+        self.metric, self.rule = metric, rule
+        self._values: np.ndarray | list[np.ndarray] = tries.values
         kept = wanted[tries.row]
         if rows.weight is not None:
             kept &= rows.weight[tries.row] > 0
         slots = np.flatnonzero(kept)
         self._slots = slots[np.argsort(tries.fold[slots], kind="stable")]
-        self.row = tries.row[self._slots]
+        self.row, self.fold = tries.row[self._slots], tries.fold[self._slots]
         self.y = rows.y[self.row]
         self.weight = None if rows.weight is None else rows.weight[self.row].astype(float)
         self.mass = np.ones(len(self.y)) if self.weight is None else self.weight
-        _, starts, sizes = np.unique(tries.fold[self._slots], return_index=True, return_counts=True)
+        _, starts, sizes = np.unique(self.fold, return_index=True, return_counts=True)
         self.n_folds = len(starts)
         folds = [slice(start, start + size) for start, size in zip(starts, sizes, strict=True)]
         pooled = metric.needs_pooling([self.y[fold] for fold in folds])
@@ -56,6 +57,12 @@ class Block:
         other.metric = metric
         return other
 
+    def with_values(self, values: np.ndarray | list[np.ndarray]) -> "Block":
+        """The same slots and parts, for other tries that were stored with the same folds."""
+        other = copy(self)
+        other._values = values
+        return other
+
     @property
     def share(self) -> np.ndarray:
         """Each slot's weight in the score; for a mean over rows, the folds count equally."""
@@ -70,10 +77,10 @@ class Block:
         )
 
     def values(self, tries: slice) -> np.ndarray:
-        return self._values[tries].take(self._slots, axis=1)
+        return np.asarray(self._values[tries]).take(self._slots, axis=1)
 
     def batches(self, cells_each: int = 0) -> Iterator[slice]:
-        return batches(len(self), max(cells_each, self._values[:1].size // len(self.parts)))
+        return batches(len(self), max(cells_each, np.size(self._values[:1]) // len(self.parts)))
 
     def outputs(self, tries: slice) -> np.ndarray:
         """What the metric reads: under a rule, each try's labels at its own threshold."""
@@ -132,3 +139,30 @@ class Block:
         if not (len(self) and len(self.y)):
             return np.full(len(self), np.nan)
         return np.concatenate([self.score(self.outputs(batch)) for batch in self.batches()])
+
+
+def merge_blocks(
+    metric: Metric, rows: Rows, pool: Sequence[OutOfFold], index: np.ndarray, rule: Rule | None
+) -> tuple[list[Block], list[tuple[Block, np.ndarray]]]:
+    """Cut every block down to the rows in `index`, and merge those with the same folds.
+
+    Return the blocks, and each merged block with the numbers of its tries in the pool. Scoring
+    the merged ones spares thousands of single tries a round of NumPy calls each.
+    """
+    wanted = np.zeros(len(rows.y), dtype=bool)
+    wanted[index] = True
+    rule = rule if metric.needs == "label" else None  # A rule matters to metrics on labels alone.
+    alike: dict[tuple, tuple[Block, list[np.ndarray], list[int]]] = {}
+    blocks, start = [], 0
+    for tries in pool:
+        key = tries.row.tobytes(), tries.fold.tobytes(), tries.values.dtype, tries.values.shape[1:]
+        if (found := alike.get(key)) is None:
+            found = alike[key] = Block(metric, rows, tries, wanted, rule), [], []
+        block, values, numbers = found
+        blocks.append(block.with_values(tries.values))
+        values.extend(tries.values)
+        numbers.extend(range(start, start := start + len(tries.values)))
+    return blocks, [
+        (block.with_values(values), np.array(numbers, dtype=int))
+        for block, values, numbers in alike.values()
+    ]

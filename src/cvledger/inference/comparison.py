@@ -11,7 +11,7 @@ from cvledger.core.predictions import Estimate, OutOfFold, Rows
 from cvledger.inference.correction import TIE, pick
 from cvledger.inference.intervals import quantile
 from cvledger.inference.replay import Replay
-from cvledger.inference.units import deviation
+from cvledger.inference.units import centred, deviation
 from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule
 
@@ -36,11 +36,7 @@ def ties(replay: Replay, winner: int, among: np.ndarray | slice = slice(None)) -
     scores, inside = replay.scores[among], replay.inside[among]
     winner = int((np.arange(len(replay.scores))[among] == winner).argmax())
     scored = np.isfinite(scores)
-    luck = np.zeros(inside.shape)
-    defined = np.isfinite(inside)
-    centre = np.nansum(inside, axis=1) / np.maximum(defined.sum(axis=1), 1)
-    np.subtract(inside, centre[:, None], out=luck, where=defined)
-    luck = luck[:, defined[winner]]
+    luck = centred(inside)[:, np.isfinite(inside[winner])]
     gap = np.abs(scores - scores[winner])
     if not luck.size:
         return scored
@@ -62,16 +58,27 @@ def _widest_range(luck: np.ndarray) -> float:
     return float(np.quantile(leads.max(axis=0), 0.95))
 
 
+def _beaten(replay: Replay, number: int) -> int:
+    """How many tries came before the first later search that beat this try, or all of them."""
+    scores, known = replay.completed.scores, replay.known
+    better = (known > number) & (scores > scores[number] + TIE * abs(scores[number]))
+    return int(known[better.argmax()]) if better.any() else len(scores)
+
+
 def gain(replay: Replay, ours: int, theirs: int) -> Estimate:
     """Return the corrected score of try `ours` minus that of try `theirs`, with its interval.
 
-    The error is the larger of that of the two tries' own difference and that of the difference
-    between the tries that take their ranks in the draws.
+    They are compared on the rows that both cover, and each is corrected for the tries made until
+    a later one beat it. The error is the larger of that of the two tries' own difference and that
+    of the difference between the tries that take their ranks in the draws.
     """
     if ours == theirs:
         return Estimate(0.0, 0.0, 0.0, 0.0)
-    first, second = pick(replay, ours), pick(replay, theirs)
-    value = min(first.by_fold, replay.scores[ours]) - min(second.by_fold, replay.scores[theirs])
+    replay = replay.on_rows_of(ours, theirs)
+    pair = [(number, slice(_beaten(replay, number))) for number in (ours, theirs)]
+    levels = [min(pick(replay, replay.rerun, *at).by_fold, replay.scores[at[0]]) for at in pair]
+    value = levels[0] - levels[1]
+    first, second = (pick(replay, replay.completed, *at) for at in pair)
     direct = deviation(replay.inside[ours] - replay.inside[theirs])
     picked = deviation(first.mean - second.mean, first.variance + second.variance)
     error = max(

@@ -13,8 +13,10 @@ import numpy as np
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Estimate, OutOfFold, Rows
+from cvledger.inference.block import merge_blocks
 from cvledger.inference.intervals import error_below, interval
-from cvledger.inference.replay import Replay, blocks_on
+from cvledger.inference.replay import Replay
+from cvledger.inference.rescoring import Rescored
 from cvledger.inference.units import defined_mean, deviation
 from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule
@@ -42,33 +44,45 @@ def _slack(score: np.ndarray) -> np.ndarray:
     return TIE * np.abs(score)
 
 
-def pick(replay: Replay, number: int, among: np.ndarray | slice = slice(None)) -> Picked:
-    """Repeat in each draw the selection that gave try `number` its rank `among` the tries.
+def _rank(scores: np.ndarray, score: np.ndarray) -> int:
+    return int((scores > score + _slack(score)).sum())
 
-    The level is that try's own score, less what it gains on the tries picked, on the same left-out
+
+def _at_rank(inside: np.ndarray, rank: int) -> np.ndarray:
+    """Each draw's score at this rank, from 0."""
+    return -np.partition(-inside, rank, axis=0)[rank] if rank else np.fmax.reduce(inside, axis=0)
+
+
+def pick(
+    replay: Replay, tries: Rescored, number: int, among: np.ndarray | slice = slice(None)
+) -> Picked:
+    """Repeat in each draw the selection that gave try `number` its rank `among` the `tries`.
+
+    These are `replay.rerun` for the corrected score, and `replay.completed` for its spread. The
+    level is that try's own score, less what it gains on the tries picked, on the same left-out
     rows. So it is exact where there is nothing to choose from, and few draws suffice.
     """
-    score = replay.scores[number]
+    score = tries.scores[number]
     if np.isnan(score):
         raise UserError(
             f"The {replay.metric.title} of the winner is undefined on its validation rows. "
             "Use more validation rows, or another metric."
         )
-    inside, outside = replay.inside[among], replay.outside[among]
-    rank = int((replay.scores[among] > score + _slack(score)).sum())
-    mark = -np.partition(-inside, rank, axis=0)[rank] if rank else np.fmax.reduce(inside, axis=0)
-    tries, draw = np.nonzero(np.abs(inside - mark) <= _slack(mark))
-    biases = replay.small_fold_bias[among][tries]
-    left_out = outside[tries, draw] - biases
+    inside, outside = tries.inside[among], tries.outside[among]
+    mark = _at_rank(inside, _rank(tries.scores[among], score))
+    picked, draw = np.nonzero(np.abs(inside - mark) <= _slack(mark))
+    biases = tries.bias[among][picked]
+    left_out = outside[picked, draw] - biases
     with np.errstate(invalid="ignore"):
         ties = np.bincount(draw, minlength=len(mark))
         mean = np.bincount(draw, left_out, len(mark)) / ties
         variance = np.bincount(draw, np.square(left_out - mean[draw]), len(mark)) / ties
         bias = np.bincount(draw, biases, len(mark)) / ties
-    luck = defined_mean(replay.own(number)[1] - mean - bias)
+    own = replay.own(number)[1] if replay.coverage[number] == 1 else score
+    luck = defined_mean(own - mean - bias)
     level = score if abs(luck) <= _slack(score) else score - luck
     by_fold, pooled = np.clip([level, level - defined_mean(bias)], *replay.metric.bounds).tolist()
-    alone = np.isfinite(replay.scores[among]).sum() == 1
+    alone = np.isfinite(tries.scores[among]).sum() == 1
     return Picked(mean, variance, by_fold, pooled, min(float(score), by_fold if alone else pooled))
 
 
@@ -80,8 +94,10 @@ def estimate(replay: Replay, number: int) -> Estimate:
     no resampling of predictions can show: each row also trains the other folds' fits (Bates,
     Hastie and Tibshirani 2023). The standard error, which the verdict uses, has no such surplus.
     """
-    picked = pick(replay, number)
-    spread = deviation(picked.mean, picked.variance)
+    if np.isfinite(replay.scores[number]):
+        replay = replay.on_rows_of(number)
+    picked, plain = (pick(replay, tries, number) for tries in (replay.rerun, replay.completed))
+    spread = deviation(plain.mean, plain.variance)
     error = spread / _left_out_spread(replay, number)
     evidence = replay.evidence(number, error)
     levels = np.clip([picked.value, picked.by_fold, picked.pooled], *evidence.bounds)
@@ -125,33 +141,55 @@ def pool_scores(
     metric: Metric, rows: Rows, pool: Sequence[OutOfFold], *, on: int, rule: Rule | None = None
 ) -> list[np.ndarray]:
     """Return, block by block, each try's cross-validation score on the rows of block `on`."""
-    return [block.scores() for block in blocks_on(metric, rows, pool, pool[on].row, rule)]
+    blocks, merged = merge_blocks(metric, rows, pool, pool[on].row, rule)
+    ends = np.cumsum([len(block) for block in blocks])
+    scores = np.empty(ends[-1])
+    for block, numbers in merged:
+        scores[numbers] = block.scores()
+    return np.split(scores, ends[:-1])
+
+
+def best_first(replay: Replay, end: int | None = None) -> np.ndarray:
+    """Return the numbers of the scored tries before `end`, from the best to the worst.
+
+    Those that cover all rows come first, since a score on fewer rows is no match for theirs.
+    """
+    scored = np.flatnonzero(np.isfinite(replay.scores[:end]))
+    return scored[np.lexsort((-replay.completed.scores[scored], replay.coverage[scored] < 1))]
 
 
 def leaders(replay: Replay, top: int) -> list[tuple[tuple[int, int], float, Estimate]]:
     """Return the place, score and corrected score of the `top` tries of a replay, best first."""
-    order = np.argsort(-replay.scores, kind="stable")[:top]
     return [
         (replay.place(number), float(replay.scores[number]), estimate(replay, number))
-        for number in order
-        if np.isfinite(replay.scores[number])
+        for number in best_first(replay)[:top]
     ]
 
 
 def history(replay: Replay, ends: Sequence[int] = ()) -> list[tuple[int, float, float]]:
-    """Return the tries so far, the best score and its correction at `ends`, or block by block."""
-    points = []
-    rivals = np.array([], dtype=int)
-    for start, end in pairwise([0, *(ends or replay.starts[1:])]):
-        rivals = np.append(rivals, start + np.flatnonzero(np.isfinite(replay.scores[start:end])))
-        if not len(rivals):
-            points.append((int(end), np.nan, np.nan))
+    """Return the tries so far, the best score and its correction at `ends`, or block by block.
+
+    Until some try covers all rows, both figures are those of the `completed` tries.
+    """
+    tries, order = replay.rerun, best_first(replay)
+    stops = [int(end) for end in ends or replay.starts[1:]]
+    bests = [order[order < end][:1] for end in stops]
+    ranks = [
+        _rank(tries.scores[:end], tries.scores[best]) if len(best) else 0
+        for end, best in zip(stops, bests, strict=True)
+    ]
+    points, rivals, deepest = [], np.array([], dtype=int), max(ranks)
+    for (start, end), best in zip(pairwise([0, *stops]), bests, strict=True):
+        if not len(best):
+            points.append((end, np.nan, np.nan))
             continue
-        best = rivals[replay.scores[rivals].argmax()]
-        score = float(replay.scores[best])
-        points.append((int(end), score, pick(replay, best, rivals).value))
-        # A try that leads in no draw now never will.
-        mark = np.fmax.reduce(replay.inside[rivals], axis=0)
-        leads = (replay.inside[rivals] >= mark - _slack(mark)).any(axis=1)
-        rivals = rivals[leads | (rivals == best)]
+        rivals = np.append(rivals, start + np.flatnonzero(np.isfinite(tries.scores[start:end])))
+        corrected = pick(replay, tries, best[0], rivals).value
+        points.append((end, float(tries.scores[best[0]]), corrected))
+        if len(rivals) > deepest + 1:
+            # A try that ranks too low to be picked in any draw now always will.
+            mark = _at_rank(tries.inside[rivals], deepest)
+            high = (tries.inside[rivals] >= mark - _slack(mark)).any(axis=1)
+            high[np.argsort(-tries.scores[rivals], kind="stable")[: deepest + 1]] = True
+            rivals = rivals[high | (rivals == best[0])]
     return points

@@ -1,16 +1,17 @@
 """A pool of tries under one set of bootstrap draws. All estimates are read from this."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, reduce
 from math import inf, isfinite
 
 import numpy as np
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.inference import units
-from cvledger.inference.block import Block
-from cvledger.inference.cuts import merit_of, rescore_cuts
+from cvledger.inference import partial, units
+from cvledger.inference.block import Block, merge_blocks
+from cvledger.inference.cuts import Merit, merit_of, rescore_cuts
+from cvledger.inference.inheritance import rerun_tuning
 from cvledger.inference.intervals import Evidence
 from cvledger.inference.rescoring import Rescored, rescore
 from cvledger.metrics.kernels import Counted, Smooth
@@ -23,21 +24,12 @@ CALLS = 2000
 """Calls of a scorer that is not vectorised: shared among the tries, from 10 to 30 each."""
 
 
-def blocks_on(
-    metric: Metric, rows: Rows, pool: Sequence[OutOfFold], index: np.ndarray, rule: Rule | None
-) -> list[Block]:
-    """Cut every block down to the rows in `index`. A rule matters to metrics on labels alone."""
-    wanted = np.zeros(len(rows.y), dtype=bool)
-    wanted[index] = True
-    rule = rule if metric.needs == "label" else None
-    return [Block(metric, rows, tries, wanted, rule) for tries in pool]
-
-
 class Replay:
     """Scores on the rows in `index`: `scores` (tries,), `inside` and `outside` (tries, draws).
 
     Tries are numbered through all blocks. The draws depend on block `on` and the seed alone. A
-    score that is undefined, for a failed try or in a draw that lacks a class, is NaN.
+    score that is undefined, for a failed try or in a draw that lacks a class, is NaN. Each try is
+    scored on the rows that it has, and `coverage` (tries,) is their share of all rows' weight.
     """
 
     def __init__(
@@ -51,8 +43,9 @@ class Replay:
         seed: int = 0,
         index: np.ndarray | None = None,
     ) -> None:
-        self.metric, self._rows = metric, rows
-        self.blocks = blocks_on(metric, rows, pool, pool[on].row if index is None else index, rule)
+        self.metric, self._rows, self._pool, self._seed = metric, rows, pool, seed
+        index = pool[on].row if index is None else index
+        self.blocks, self._merged = merge_blocks(metric, rows, pool, index, rule)
         self.starts = np.cumsum([0, *map(len, self.blocks)])
         self._home = self.blocks[on]
         self._index = np.unique(self._home.row)
@@ -69,14 +62,52 @@ class Replay:
                 draws=min(MOST_DRAWS, max(FEWEST_DRAWS, 500_000 // tries)),
                 seed=seed,
             )
-            self.scores, self.small_fold_bias = np.full(tries, np.nan), np.zeros(tries)
-            self.inside, self.outside = np.full((2, tries, self.draws.inside.shape[1]), np.nan)
-            for start, part in self._rescored():
-                place = slice(start, start + len(part.scores))
-                self.scores[place], self.small_fold_bias[place] = part.scores, part.bias
-                self.inside[place], self.outside[place] = part.inside, part.outside
+            self._plain = Rescored.undefined(tries, self.draws.inside.shape[1])
+            self.coverage, whole = np.zeros(tries), self._mass(self._home).sum()
+            for block, numbers in self._merged:
+                self._rescore(block, self._plain, numbers)
+                self.coverage[numbers] = self._mass(block).sum() / whole
+        self.scores, self.small_fold_bias = self._plain.scores, self._plain.bias
+        self.inside, self.outside = self._plain.inside, self._plain.outside
         failed = ~np.isfinite(self.scores)
         self.scores[failed] = self.inside[failed] = self.outside[failed] = np.nan
+        joined = [tries.with_previous for tries in pool]
+        # How many tries had a known score when each try was chosen.
+        known = np.maximum.accumulate(np.where(joined, 0, self.starts[:-1]))
+        self.known = known.repeat(np.diff(self.starts))
+
+    @cached_property
+    def completed(self) -> Rescored:
+        """The tries as if each covered all rows, so that they can be ranked together."""
+        scored = np.isfinite(self.scores)
+        whole = np.flatnonzero(scored & (self.coverage == 1))
+        if len(whole) in (0, scored.sum()):
+            return self._plain
+        tries = self._plain[np.arange(len(scored))]
+        for block, numbers in self._merged:
+            numbers = numbers[scored[numbers] & (self.coverage[numbers] < 1)]
+            if len(numbers):
+                donors = partial.choose_donors(self._plain, numbers, whole, self.known)
+                with np.errstate(all="ignore"):
+                    there, shares = self._on_slots_of(block, donors), self._shares(block)
+                tries[numbers] = partial.completed(tries[numbers], tries[donors], there, shares)
+        return tries
+
+    @cached_property
+    def rerun(self) -> Rescored:
+        """The `completed` tries, each built on the draw's own best where it built on the best."""
+        return rerun_tuning(self.completed, self.known)
+
+    def on_rows_of(self, *numbers: int) -> "Replay":
+        """Return the replay on the rows that all of these tries cover."""
+        if (self.coverage[list(numbers)] == 1).all():
+            return self
+        blocks = [self.place(number)[0] for number in numbers]
+        index = reduce(np.intersect1d, [self.blocks[block].row for block in blocks])
+        if len(index) < 2:
+            raise UserError("The tries share no validation rows, so they cannot be compared.")
+        options = {"on": blocks[0], "rule": self._home.rule, "seed": self._seed, "index": index}
+        return Replay(self.metric, self._rows, self._pool, **options)  # type: ignore[arg-type]
 
     def number(self, place: tuple[int, int]) -> int:
         return int(self.starts[place[0]] + place[1])
@@ -106,20 +137,48 @@ class Replay:
         influence = self.metric.kernel.formula(block.y, output, block.mass / block.mass.sum())[1]
         return np.bincount(self._unit[np.searchsorted(self._index, block.row)], influence[0])
 
-    def _rescored(self) -> Iterator[tuple[int, Rescored]]:
-        home, merits = self._home, None
-        if home.rule and home.rule.metric and len(np.unique(home.y)) == 2:
-            judge = merit_of(self.metric, home)
-            same = home.rule.metric == self.metric
-            merits = judge, judge if same else merit_of(home.rule.metric, home)
+    @cached_property
+    def _merits(self) -> tuple[Merit, Merit] | None:
+        """What judges a threshold and what chooses it, where each draw chooses its own."""
+        home = self._home
+        if not (home.rule and home.rule.metric and len(np.unique(home.y)) == 2):
+            return None
+        judge = merit_of(self.metric, home)
+        return judge, judge if home.rule.metric == self.metric else merit_of(home.rule.metric, home)
+
+    def _rescore(self, block: Block, into: Rescored, numbers: np.ndarray) -> None:
         counted = isinstance(self.metric.kernel, Counted)
         cells = max(self.draws.inside.shape) * (self.metric.n_classes if counted else 1)
-        for start, block in zip(self.starts, self.blocks, strict=False):
-            for batch in block.batches(cells) if len(block.y) else ():
-                if merits and block.y.any():
-                    yield start + batch.start, rescore_cuts(block, batch, self.draws, *merits)
-                else:
-                    yield start + batch.start, rescore(block, batch, self.draws)
+        for batch in block.batches(cells) if len(block.y) else ():
+            if self._merits and block.y.any():
+                into[numbers[batch]] = rescore_cuts(block, batch, self.draws, *self._merits)
+            else:
+                into[numbers[batch]] = rescore(block, batch, self.draws)
+
+    def _mass(self, block: Block) -> np.ndarray:
+        """The weight of the rows that a block covers, by bundle."""
+        row, first = np.unique(block.row, return_index=True)
+        return np.bincount(self.draws.bundle[row], block.mass[first], self.draws.size)
+
+    def _shares(self, block: Block) -> list[np.ndarray]:
+        """The share of the rows that a block covers: in all, inside and outside each draw."""
+        covered, whole = self._mass(block), self._mass(self._home)
+        sides = np.ones((self.draws.size, 1)), self.draws.inside, self.draws.outside
+        return [covered @ side / (whole @ side) for side in sides]
+
+    def _on_slots_of(self, block: Block, numbers: np.ndarray) -> Rescored:
+        """Score tries that cover all rows on the rows of `block` alone, and under its folds."""
+        distinct, which = np.unique(numbers, return_inverse=True)
+        values, slot = [], np.zeros(len(self._rows.y), dtype=int)
+        for home, index in map(self.place, distinct):
+            own = self.blocks[home]
+            slot[own.row] = np.arange(len(own.row))
+            values.append(own.values(slice(index, index + 1))[0, slot[block.row]])
+        tries = OutOfFold(block.row, block.fold, np.stack(values))
+        [there], _ = merge_blocks(self.metric, self._rows, [tries], block.row, block.rule)
+        scored = Rescored.undefined(len(distinct), self.draws.inside.shape[1])
+        self._rescore(there, scored, np.arange(len(distinct)))
+        return scored[which]
 
     def _units(self) -> np.ndarray:
         place = units.moments(self._rows, self._index)

@@ -27,6 +27,18 @@ class Rescored:
     outside: np.ndarray
     bias: np.ndarray
 
+    @classmethod
+    def undefined(cls, tries: int, draws: int) -> "Rescored":
+        inside, outside = np.full((2, tries, draws), np.nan)
+        return cls(np.full(tries, np.nan), inside, outside, np.zeros(tries))
+
+    def __getitem__(self, tries: np.ndarray) -> "Rescored":
+        return Rescored(*(part[tries] for part in vars(self).values()))
+
+    def __setitem__(self, tries: np.ndarray | slice, other: "Rescored") -> None:
+        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            ours[tries] = theirs
+
 
 def anchored(
     block: Block, scores: np.ndarray, pooled: np.ndarray, inside: np.ndarray, outside: np.ndarray

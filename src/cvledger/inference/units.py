@@ -104,6 +104,14 @@ def defined_mean(values: np.ndarray) -> float:
     return float(values.mean()) if len(values) else 0.0
 
 
+def centred(values: np.ndarray) -> np.ndarray:
+    """Each row's distances from its mean over the draws, or 0 where it is undefined."""
+    defined = np.isfinite(values)
+    values = np.where(defined, values, 0)
+    count = np.maximum(defined.sum(axis=1, keepdims=True), 1)
+    return (values - values.sum(axis=1, keepdims=True) / count) * defined
+
+
 def deviation(values: np.ndarray, variance: np.ndarray | float = 0.0) -> float:
     """The standard deviation over the draws, where each has this `variance` within it."""
     return float(np.sqrt(defined_mean(np.square(values - defined_mean(values)) + variance)))
