@@ -81,39 +81,3 @@ def ranks(draws):
         return unlike | cases("fits", sample.rows, tries, truth)
 
     return by_case(map(one, generators(2, draws)))
-
-
-def limits(draws):
-    """Candidates that are built from the scores of earlier ones, on 200 rows of noise."""
-
-    def greedy(search):
-        kept = np.zeros(200)
-        for offered in np.split(np.eye(200), 10):
-            kept = kept + offered[search(kept + offered)]
-
-    def refining(search):
-        centre, reach = 0.5, 0.5
-        for _ in range(4):
-            points = np.linspace(centre - reach, centre + reach, 11)
-            # The tuned parameter says where among the columns the emphasis lies.
-            emphases = np.exp(-400 * np.square(np.linspace(0, 1, 200) - points[:, None]))
-            centre, reach = points[search(emphases)], reach / 3
-
-    def one(random, strategy):
-        sample, pool = Sample.draw(random, 200, np.zeros(200)), []
-
-        def search(candidates):
-            pool.append(sample.tries(ACCURACY, candidates))
-            return leader(ACCURACY, sample.rows, pool[-1:])[0][1]
-
-        strategy(search)
-        place, best = leader(ACCURACY, sample.rows, pool)
-        return 0.5, best, correct(ACCURACY, sample.rows, pool, place)
-
-    return {
-        name: against_truth(one(random, strategy) for random in generators(3, draws))
-        for name, strategy in (
-            ("greedy feature selection, 10 rounds of 20", greedy),
-            ("grid refinement, 4 rounds of 11", refining),
-        )
-    }

@@ -40,7 +40,6 @@ STUDIES = {
         Study(pools.beta, 2000, {"bias": (-0.012, 0.012)}),
         Study(pools.team, 100, {"bias": (-0.01, 0.01)}, contrasts="own search"),
         Study(pools.ranks, 200, COVERS),
-        Study(pools.limits, 200),
         Study(options.folds, 200, COVERS),
         Study(options.metrics, 100, COVERS),
         Study(options.threshold, 150, COVERS),

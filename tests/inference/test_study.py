@@ -42,11 +42,6 @@ def test_every_rank_is_covered():
     assert each(pools.ranks(10), "coverage").min() >= 0.9
 
 
-def test_greedy_selection_is_corrected_in_part_only():
-    greedy = pools.limits(10)["greedy feature selection, 10 rounds of 20"]
-    assert 0.04 < greedy["bias"] < greedy["uncorrected bias"] - 0.03
-
-
 def test_the_threshold_is_corrected():
     results = options.threshold(6)
     assert each(results, "uncorrected bias").mean() > 0.06

@@ -31,7 +31,6 @@ With all of it, a draw drops many real improvements, and unlike a person it neve
 The noise on the left-out rows grows by the inverse, which keeps the two sides uncorrelated (data
 fission: Leiner, Duan, Wasserman and Ramdas 2023).
 """
-ANCHOR = 1
 
 
 def rerun_tuning(tries: Rescored, known: np.ndarray) -> Rescored:
@@ -142,9 +141,7 @@ def _rerun(
     for start, end in pairwise(searches):
         for number in range(max(start, first), end):
             own = parents[number][parents[number] >= 0]
-            weights = nnls(
-                np.vstack([noise[own], ANCHOR * common_noise]).T, noise[number], maxiter=100
-            )[0]
+            weights = nnls(np.vstack([noise[own], common_noise]).T, noise[number], maxiter=100)[0]
             weights /= max(1.0, weights[:-1].sum())  # Above 1, errors would grow with each step.
             moved, change = real[number].copy(), real[number] - weights[-1] * common
             for parent, weight in zip(own, weights, strict=False):
