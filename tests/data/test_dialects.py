@@ -92,8 +92,9 @@ def test_columns_aligned_with_spaces(load, same, frame):
 
 
 def test_between_single_spaces_a_cell_may_be_empty(load):
-    table = load("a b y\n1 2 u\n3  v\n5 6 u\n").table
-    assert table.X.b.isna().tolist() == [False, True, False]
+    rows = "1  u\n3  v\n5 6 u\n"
+    for prepared in (load("a b y\n" + rows), load(rows, column_names=["a", "b", "y"])):
+        assert prepared.table.X.b.isna().tolist() == [True, True, False]
 
 
 HEADLESS = {

@@ -64,16 +64,15 @@ def _single_spaced(line: str) -> str:
 
 
 def _parse(
-    lines: list[str], separator: str, quotes: bool = True
+    lines: list[str], separator: str, expected: Expected, quotes: bool = True
 ) -> tuple[list[list[str]], list[int]]:
     """Return the rows in these lines, and how many lines lie above each row and above the end."""
-    lines = [*map(_single_spaced, lines)] if separator == " " else lines
-    reader = csv.reader(
-        lines,
-        delimiter=separator,
-        skipinitialspace=True,
-        quoting=csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE,
-    )
+    is_space = separator == " "
+    # Two spaces hold an empty cell between them only if the given names call for that.
+    if is_space and usual_width([*csv.reader(lines, delimiter=" ")]) not in expected.widths:
+        lines = [*map(_single_spaced, lines)]
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=not is_space, quoting=quoting)
     pairs = [(row, reader.line_num) for row in reader]
     return [row for row, _ in pairs], [0, *(end for _, end in pairs)]
 
@@ -82,8 +81,8 @@ def _separator(lines: list[str], expected: Expected) -> str:
     """Let CleverCSV choose among the separators that give the expected columns, or among all."""
 
     def fits(separator: str) -> bool:
-        rows = _parse(lines, separator)[0]
-        return usual_width(rows) in map(len, expected.layouts) or any(
+        rows = _parse(lines, separator, expected)[0]
+        return usual_width(rows) in expected.widths or any(
             hits and len(row) > 1 and abs(usual_width(rows[index:][1:] or [row]) - len(row)) <= 1
             for index, (row, hits) in enumerate(zip(rows, expected.hits(rows), strict=True))
         )
@@ -115,7 +114,7 @@ def _read(
         rest: Iterator[str] = iter(lambda: text.read(2**20), "")
         if aligned:
             lines, rest = [*map(_single_spaced, lines)], map(_single_spaced, text)
-        rows, starts = _parse(lines, separator, quotes)
+        rows, starts = _parse(lines, separator, expected, quotes)
         header = find_header(path, rows, expected)
         names, lines = header.names, lines[starts[header.body] :]
         check_shape(path, 0, len(names))

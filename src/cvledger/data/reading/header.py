@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from cvledger.core.errors import UserError
@@ -25,6 +26,10 @@ class Expected:
 
     wanted: Sequence[str]
     layouts: Sequence[Sequence[str]] = ()
+
+    @property
+    def widths(self) -> set[int]:
+        return set(map(len, self.layouts))
 
     def hits(self, rows: list[list[str]]) -> list[int]:
         """Count the wanted names in each row."""
@@ -98,19 +103,22 @@ def _columns(row: list[str], rows: list[list[str]]) -> list[tuple[str, list[str]
 
 
 def _holds_values(row: list[str], rows: list[list[str]], expected: Expected) -> bool:
-    """Say whether most cells of a supposed header are like the values in their columns."""
+    """Say whether the cells of a supposed header are like the values in their columns.
+
+    If it has no wanted name, one such cell is enough. If it has, most must be, and that name too.
+    """
     columns = _columns(row, rows)
     if any(_is_word(cell) and _all_numbers(others) for cell, others in columns):
         return False
     alike = [_is_among(cell, others) for cell, others in columns]
-    if any(named := expected.hits([[cell] for cell in row])):
-        numbers = sorted(_value(cell) for cell, _ in columns if _NUMBER.fullmatch(cell))
-        # pandas and R number the columns that have no names.
-        numbered = numbers and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
-        if numbered or not all(like for like, hit in zip(alike, named, strict=True) if hit):
-            return False
+    if not any(named := expected.hits([[cell] for cell in row])):
+        return any(alike)
+    # pandas and R number the columns that have no names.
+    numbers = sorted(_value(cell) for cell, _ in columns if _NUMBER.fullmatch(cell))
+    if numbers and numbers in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
+        return False
     sentences = [cell.count(" ") >= 3 for cell, _ in columns]
-    return 2 * sum(map(max, alike, sentences)) > len(row)
+    return all(compress(alike, named)) and 2 * sum(map(max, alike, sentences)) > len(row)
 
 
 def _is_among(cell: str, others: list[str]) -> bool:
