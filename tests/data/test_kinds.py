@@ -67,6 +67,8 @@ def test_a_numbering_is_an_identifier(kind_of, name, values):
 def test_the_row_number_of_a_small_sorted_table_is_no_feature(load, noise):
     frame = noise(34, 2).assign(No=range(1, 35), y=["a"] * 16 + ["b", "a"] + ["b"] * 16)
     assert list(load(frame).table.X) == ["x0", "x1"]
+    with pytest.raises(UserError, match="No column is left"):
+        load(frame[["No", "y"]])
 
 
 @pytest.mark.parametrize("name", ["hire_date", "Date of sale", "as_of_date", "created_at_date"])

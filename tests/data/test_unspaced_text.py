@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from projects import Project
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -55,3 +56,20 @@ def test_a_model_stored_without_segmenting_reads_text_as_it_was_fitted():
     del stored.segment
     frame = pd.DataFrame({"a": ["很好吃"]})
     assert pickle.loads(pickle.dumps(stored)).transform(frame).tolist() == ["很好吃"]
+
+
+@pytest.mark.slow
+def test_chinese_reviews_without_a_header_from_init_to_predict(tmp_path):
+    filler, *words = SCRIPTS["Chinese"]
+    sides = np.random.default_rng(0).choice(list(filler), (200, 2, 3))
+    texts = ["".join([*a, words[row % 2], *b]) for row, (a, b) in enumerate(sides)]
+    rows = (f"{('good', 'bad')[row % 2]}\t{text}\n" for row, text in enumerate(texts))
+    (tmp_path / "reviews.tsv").write_text("".join(rows), "utf-8")
+    (tmp_path / "new.tsv").write_text("面条真难吃啊\n面条真好吃啊\n", "utf-8")
+    init = ["init", "new", "--data", "reviews.tsv", "--target", "taste"]
+    assert "--column-names" in Project(tmp_path).cvledger(*init, ok=False)
+    Project(tmp_path).cvledger(*init, "--column-names", "taste,review")
+    project = Project(tmp_path / "new")
+    assert "bag_of_words" in project.run()
+    project.cvledger("predict", "../new.tsv", "-o", "out.csv")
+    assert pd.read_csv(project / "out.csv").prediction.tolist() == ["bad", "good"]

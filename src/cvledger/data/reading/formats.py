@@ -32,7 +32,6 @@ def read_typed(path: Path, form: str, encoding: str) -> Columns:
         "ARFF": lambda file: _read_arff(io.TextIOWrapper(file, encoding)),
         "Stata": pd.read_stata,
         "SAS": partial(pd.read_sas, format="sas7bdat", encoding=encoding),
-        "SAS transport": partial(pd.read_sas, format="xport", encoding=encoding),
         "SPSS": lambda _: pd.read_spss(path),
     }
     with _seekable(path) as file:

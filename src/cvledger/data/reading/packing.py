@@ -21,7 +21,7 @@ _SUFFIXES = {
     **dict.fromkeys([".parquet", ".pq"], "Parquet"),
     **dict.fromkeys([".feather", ".arrow"], "Feather"),
     **dict.fromkeys([".sav", ".zsav"], "SPSS"),
-    **{".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS transport", ".arff": "ARFF"},
+    **{".dta": "Stata", ".sas7bdat": "SAS", ".arff": "ARFF"},
 }
 _STARTS = {
     rb"PAR1\x15": "Parquet",
@@ -36,6 +36,7 @@ _NO_TABLES = {
     rb"SQLite format 3": "an SQLite database",
     rb"RD[AX][23]\n|X\n\0\0\0": "an R data file",
     rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"HEADER RECORD\*": "a SAS transport file",
     rb"%PDF-": "a PDF document",
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|table)": "an HTML or XML document",
     rb"version https://git-lfs": "a Git LFS pointer (`git lfs pull` fetches the content)",

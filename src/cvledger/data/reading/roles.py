@@ -13,7 +13,15 @@ from cvledger.data.identity.identify import combine
 from cvledger.data.reading.columns import Column
 from cvledger.data.reading.dates import packed_dates, seconds
 from cvledger.data.reading.kinds import FEATURE_KINDS, guess_kind, value_kind
-from cvledger.data.reading.names import Names, fold, in_order, is_id_name, is_index_name, listed
+from cvledger.data.reading.names import (
+    Names,
+    fold,
+    in_order,
+    is_id_name,
+    is_index_name,
+    is_numbering_name,
+    listed,
+)
 from cvledger.data.reading.time_parts import RANGES, find_units, in_range, join_parts, part_numbers
 
 
@@ -92,7 +100,8 @@ def choose_kinds(
     free = {name: kinds[name] for name in in_order(kinds) if name not in unused}
     features = {name: kind for name, kind in free.items() if kind in FEATURE_KINDS}
     if not features:  # What counts the rows may be the one thing that was varied.
-        unnamed = (n for n in free if not (is_id_name(n) or is_index_name(n) or n in roles.kinds))
+        names_rows = (is_id_name, is_index_name, is_numbering_name)
+        unnamed = (n for n in free if n not in roles.kinds and not any(f(n) for f in names_rows))
         counters = [n for n in unnamed if free[n] == "identifier" and columns[n].words is None]
         features = dict.fromkeys(counters, "number")
         kinds, free = kinds | features, free | features
