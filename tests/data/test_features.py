@@ -112,3 +112,10 @@ def test_without_the_calendar_the_time_is_no_feature(load, ridership, settings):
     table = load(ridership[["date", "wind", "y"]], time="date", **settings).table
     assert list(table.X) == ["wind"]
     assert len(ridge_for(table)[0].fit(table.X).get_feature_names_out()) == 1
+
+
+def test_the_calendar_names_its_columns(load, ridership):
+    table = load(ridership[["date", "y"]], time="date", calendar=True).table
+    features = ridge_for(table)[0].set_output(transform="pandas").fit_transform(table.X)
+    assert features.calendar__week_day_6.eq(table.X.date.dt.day_of_week == 6).all()
+    assert not features.filter(like="calendar__day_").any(axis=None)

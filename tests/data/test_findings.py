@@ -61,6 +61,19 @@ def test_dates_and_ids_without_a_dependence_change_nothing(judge, noise, seed, r
     assert judge(frame) == NOTHING
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_an_easy_problem_with_an_idle_date(judge, noise, seed):
+    random = np.random.default_rng(seed)
+    kind = random.integers(0, 12, 600)
+    frame = noise(600, 2).assign(kind=[f"k{n}" for n in kind], day=pd.date_range("2023", periods=600))
+    assert judge(frame.assign(y=np.where(kind == 0, random.random(600) < 0.5, kind > 5))) == NOTHING
+
+
+def test_a_weekday_and_an_hour_are_no_time(judge, noise, random):
+    frame = noise(900).assign(day=random.integers(1, 8, 900), hour=random.integers(0, 24, 900))
+    assert judge(frame.assign(y=np.sin(frame.hour / 4) + frame.x0)) == NOTHING
+
+
 def test_copies_do_not_pass_for_a_dependence(judge, noise):
     frame = noise(300).assign(date=pd.date_range("2023", periods=300), user_id=np.arange(300))
     assert judge(pd.concat([frame] * 3)) == NOTHING

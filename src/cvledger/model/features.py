@@ -121,20 +121,26 @@ class Calendar(TransformerMixin, BaseEstimator):
         return join_parts(X, self.units) / 86_400
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        days = self._days(X)
-        weekday = (np.floor(days) + 3) % 7  # 1 January 1970 was a Thursday.
-        parts = [(weekday == day) * float("week" in self.cycles_) for day in range(7)]
-        for cycle, waves in _WAVES.items():
-            angle = 2 * np.pi * (days % _PERIODS[cycle]) / _PERIODS[cycle]
-            for turns, wave in product(range(1, waves + 1), (np.sin, np.cos)):
-                parts.append(wave(turns * angle).round(12) * (cycle in self.cycles_))
+        """Give each cycle's place as a number, for trees, and as flags or waves, for lines."""
+        days, parts = self._days(X), []
+        for cycle, length in _PERIODS.items():
+            if cycle == "week":
+                place = (np.floor(days) + 3) % 7  # 1 January 1970 was a Thursday.
+                shapes = [place == weekday for weekday in range(7)]
+            else:
+                place = days % length
+                pairs = product(range(1, _WAVES[cycle] + 1), (np.sin, np.cos))
+                shapes = [wave(2 * np.pi * turns * place / length) for turns, wave in pairs]
+            used = float(cycle in self.cycles_)
+            parts += [part * used for part in (place / length, *shapes)]
         return np.nan_to_num(np.column_stack(parts), copy=False)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        names = [f"weekday_{day}" for day in range(7)]
-        for cycle, waves in _WAVES.items():
-            pairs = product(range(1, waves + 1), ("sin", "cos"))
-            names += [f"{cycle}_{wave}_{turns}" for turns, wave in pairs]
+        names = []
+        for cycle in _PERIODS:
+            pairs = product(range(1, _WAVES.get(cycle, 0) + 1), ("sin", "cos"))
+            shapes = [f"{wave}_{turns}" for turns, wave in pairs] or [f"day_{n}" for n in range(7)]
+            names += [f"{cycle}_{part}" for part in ("place", *shapes)]
         return np.array(names, object)
 
 

@@ -90,7 +90,7 @@ def find_drift(
             measures = list(_across_groups(scores[:, rows], level_codes(group[rows])))
         if series is not None:  # Several series in one table hide each other's drift.
             rows = rows[np.argsort(series[rows], kind="stable")]
-            measures += _in_blocks((scores - level_means(series, scores)[:, series])[:, rows])
+            measures += _within_series(scores[:, rows], series[rows])
         if passing := [m for m in measures if m.reaches(bar)]:
             found.append(Drift(clock.columns, max(passing), len(rows) == len(table)))
     best = max((drift.likeness.share for drift in found), default=0)
@@ -126,6 +126,16 @@ def _in_blocks(scores: np.ndarray, group: np.ndarray | None = None) -> Iterator[
             kept = kept[_one_of_each(group[kept] * rows + blocks[kept])]
         yield likeness(blocks[kept], scores[:, kept])
         length *= 3
+
+
+def _within_series(scores: np.ndarray, series: np.ndarray) -> Iterator[Likeness]:
+    """Measure rows that are sorted by series, then by time, around their series' mean."""
+    within = scores - level_means(series, scores)[:, series]
+    # If the target varies in a few series only, fewer rows bear on the result than the test counts.
+    variance = level_means(series, np.square(within)).sum(axis=0)[series]
+    counting = variance.mean() ** 2 / max(np.square(variance).mean(), 1e-24)
+    for measure in _in_blocks(within):
+        yield Likeness(measure.share, measure.z * np.sqrt(counting))
 
 
 def _across_groups(scores: np.ndarray, group: np.ndarray) -> Iterator[Likeness]:
@@ -185,7 +195,7 @@ def _is_part(name: str, values: pd.Series, unit: str) -> bool:
     if unit == "year":
         return _are_years(numbers) or (named is not None and numbers.max() < 100)
     if named:
-        return True
+        return unit != "day" or numbers.max() > 7  # Or else it is a weekday.
     first, lasts = _FULL_RANGES[unit]
     return numbers.min() == first and numbers.max() in lasts
 
