@@ -65,7 +65,9 @@ def test_dates_and_ids_without_a_dependence_change_nothing(judge, noise, seed, r
 def test_an_easy_problem_with_an_idle_date(judge, noise, seed):
     random = np.random.default_rng(seed)
     kind = random.integers(0, 12, 600)
-    frame = noise(600, 2).assign(kind=[f"k{n}" for n in kind], day=pd.date_range("2023", periods=600))
+    frame = noise(600, 2).assign(
+        kind=[f"k{n}" for n in kind], day=pd.date_range("2023", periods=600)
+    )
     assert judge(frame.assign(y=np.where(kind == 0, random.random(600) < 0.5, kind > 5))) == NOTHING
 
 
@@ -242,11 +244,13 @@ def test_a_feature_that_gives_a_quantity_away(judge, noise, form):
     assert judge(frame, drop=["x3"]) == NOTHING
 
 
-def test_yesterday_s_value_is_a_fair_feature_and_today_s_is_not(judge, random):
+def test_yesterday_s_value_is_a_fair_feature_and_today_s_is_not(judge, load, random):
     y = pd.Series(100 + (0.3 + random.normal(size=500)).cumsum())
     frame = pd.DataFrame({"day": pd.date_range("2023", periods=500), "last": y.shift(), "y": y})
     assert judge(frame, time="day") == NOTHING
     assert judge(frame.assign(log=np.log(y)), time="day") == ({}, [("feature", "log")])
+    leaks = find_leaks(load(frame.assign(log=np.log(y))).table)
+    assert [(leak.kind, leak.name) for leak in leaks] == [("time", "day"), ("feature", "log")]
 
 
 def test_an_easy_problem_is_no_leak(judge, load, noise, random):

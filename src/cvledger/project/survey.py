@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from cvledger.config.documents import read_yaml
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
 from cvledger.core.console import say
 from cvledger.core.errors import UserError, suggest
@@ -17,6 +18,7 @@ from cvledger.data.splitting.settings import check_settings
 from cvledger.data.splitting.split import split_table
 from cvledger.data.table import Schema, Table
 from cvledger.metrics.metric import get_metric
+from cvledger.project.template import DATA_SETTINGS, template
 
 _LISTED = 40
 _FLAGS = {f"data.{key}": f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}
@@ -86,8 +88,9 @@ def _read(file: Path, data: dict[str, Any]) -> Prepared:
         raise UserError(f"A new project has no option '{unknown[0]}'. {hint}")
     if "target" not in data:
         raise UserError("A new project needs the option 'target': the column to predict.")
-    try:  # The template's conf/ turns the calendar on.
-        config = DataConfig.model_validate({"path": str(file), "calendar": True, **data})
+    defaults = read_yaml(template() / DATA_SETTINGS)
+    try:
+        config = DataConfig.model_validate({**defaults, **data, "path": str(file)})
     except ValidationError as error:
         fault = error.errors()[0]
         key = str(fault["loc"][0])

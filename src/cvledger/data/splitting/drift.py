@@ -39,11 +39,12 @@ class Clock:
 
 @dataclass(frozen=True)
 class Drift:
-    """`complete` says whether every row has a time."""
-
-    columns: list[str]
+    clock: Clock
     likeness: Likeness
-    complete: bool
+
+    @property
+    def complete(self) -> bool:
+        return not np.isnan(self.clock.moments).any()
 
 
 def find_clocks(table: Table) -> list[Clock]:
@@ -92,7 +93,7 @@ def find_drift(
             rows = rows[np.argsort(series[rows], kind="stable")]
             measures += _within_series(scores[:, rows], series[rows])
         if passing := [m for m in measures if m.reaches(bar)]:
-            found.append(Drift(clock.columns, max(passing), len(rows) == len(table)))
+            found.append(Drift(clock, max(passing)))
     best = max((drift.likeness.share for drift in found), default=0)
     # Of clocks that do about as well, take one that every row has; dates come first.
     close = [drift for drift in found if drift.likeness.share >= 0.7 * best]

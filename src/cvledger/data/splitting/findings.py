@@ -1,6 +1,6 @@
 """What the rows show about leaks: the split that they call for, and the faults of theirs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -69,8 +69,10 @@ def find_leaks(train: Table) -> list[Leak]:
         found = _dependences(rows, _TO_SUSPECT)
         group = next((each.levels for each in found if isinstance(each, Group)), None)
         leaks += [_parted(each, train) for each in found[:1]]
-        if any(isinstance(each, Drift) for each in found):
-            return leaks  # Series that share a trend look like each other until time orders them.
+        if drift := next((each for each in found if isinstance(each, Drift)), None):
+            # Series that share a trend look like each other until time orders them.
+            others = {n: k for n, k in schema.features.items() if n not in drift.clock.columns}
+            rows = replace(rows, time=drift.clock.moments, schema=replace(schema, features=others))
     features = {
         each.name: f"'{each.name}' alone gives '{schema.target}' away. If it is not known when a "
         "prediction is needed, add it to data.drop."
@@ -129,7 +131,7 @@ def _choice(found: Group | Drift, table: Table) -> Choice:
     alike = f"are alike in '{table.schema.target}' (correlation {found.likeness.share:.2f})"
     if isinstance(found, Group):
         return Choice("group", [found.name], f"rows of one '{found.name}' {alike}")
-    columns = found.columns
+    columns = found.clock.columns
     return Choice("time", columns, f"rows close in {listed(columns)} {alike}")
 
 

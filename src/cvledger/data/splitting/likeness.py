@@ -11,7 +11,7 @@ from cvledger.data.table import Table
 
 _MOST_CLASSES = 10
 _COMPARED = 1_500
-_FEW_ROWS, _DEALS = 50, 4_000
+_FEW_ROWS, _DEALS = 100, 4_000
 
 
 @dataclass(frozen=True, order=True)
@@ -48,28 +48,31 @@ def likeness(levels: np.ndarray, scores: np.ndarray) -> Likeness:
     # The cube root of an F ratio is nearly normal (Paulson's approximation).
     root, a, b = np.cbrt(between / within), 2 / (9 * (count - 1)), 2 / (9 * (rows - count))
     z = ((1 - b) * root - (1 - a)) / np.sqrt(a + b * root**2)
-    if z > 3 and len(scores) == 1:
-        z = min(z, _z_of_rare_rows(levels, scores[0]))
+    if z > 3:
+        z = min(z, _z_of_rare_rows(levels, scores))
     return Likeness(float((between - within) / (between + (size - 1) * within)), float(z))
 
 
 def _z_of_rare_rows(levels: np.ndarray, scores: np.ndarray) -> float:
-    """Where few rows differ from the rest, deal them out at random to see what chance gives.
+    """Where a few rows hold most of the variance, deal them out at random to see what chance gives.
 
     The F test assumes many such rows. Of a few, two or three share a level quite often.
     """
-    offsets = scores - np.median(scores)
-    rare = np.flatnonzero(offsets)
-    if len(rare) > min(_FEW_ROWS, len(scores) / 5):
+    offsets = scores - np.median(scores, axis=1, keepdims=True)
+    squares = np.square(offsets).sum(axis=0)
+    most = min(_FEW_ROWS, len(levels) // 5)
+    rare = np.argpartition(-squares, most)[:most]
+    rare = rare[squares[rare] > 0]
+    if squares[rare].sum() < 0.8 * squares.sum():
         return np.inf
     deals = np.random.default_rng(0).integers(len(levels), size=(_DEALS, len(rare)))
     dealt = levels[np.vstack([rare, deals])]
     cells, places = np.unique(
         dealt * len(dealt) + np.arange(len(dealt))[:, None], return_inverse=True
     )
-    sums = np.bincount(places.ravel(), np.tile(offsets[rare], len(dealt)))
+    sums = [np.bincount(places.ravel(), np.tile(column[rare], len(dealt))) for column in offsets]
     level, deal = np.divmod(cells, len(dealt))
-    explained = np.bincount(deal, sums**2 / np.bincount(levels)[level])
+    explained = np.bincount(deal, np.square(sums).sum(axis=0) / np.bincount(levels)[level])
     chance = np.mean(explained[1:] >= explained[0] * (1 - 1e-9))
     return NormalDist().inv_cdf(1 - min(chance, 0.5)) if chance else np.inf
 
