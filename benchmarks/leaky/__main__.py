@@ -6,6 +6,7 @@ from itertools import islice
 import click
 import pandas as pd
 
+from benchmarks.leaky.copies import shares_found
 from benchmarks.leaky.tables import PARTS, real_tables
 from benchmarks.leaky.tries import engineered_tries, tries_on, verdicts
 
@@ -30,6 +31,21 @@ def tries(part, tables):
     found["flattering and named"] = found.flattering & found.named
     counts = found.assign(tries=1).groupby(["kind", "name"]).sum()
     click.echo(f"{counts.to_string()}\n\n{counts.groupby('kind').sum().to_string()}")
+
+
+@main.command(help="Plant copies of a quarter of each table's rows, and count those found.")
+@part_option
+@click.option("--tables", default=60)
+def copies(part, tables):
+    found = {
+        (setting, name): shares_found(frame, setting)
+        for name, frame in islice(real_tables(part, 10_000), tables)
+        for setting in ("obvious", "all")
+    }
+    shares = pd.DataFrame(found).T
+    click.echo(f"Mean shares:\n{shares.groupby(level=0).mean().round(3).to_string()}")
+    more = shares.loc["all", "as it is"] - shares.loc["obvious", "as it is"]
+    click.echo(f"Unchanged tables with 3% more under all:\n{more[more > 0.03].to_string()}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ group: null        # rows that share this column's value stay together
 time: null         # nothing trains on its future; a column, or a list such as [year, month, day]
 calendar: true     # the weekday, season and hour of that time are features
 weight: null       # sample weights
+copies: all        # keep copies and near copies together; or obvious, for plain duplicates alone
 text: []           # columns of free text
 drop: []           # columns that are not features
 

@@ -9,7 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from cvledger.config.schema import CVConfig, DataConfig, SplitConfig
 from cvledger.core.errors import UserError
-from cvledger.data.identity.copies import connect
+from cvledger.data.identity.joining import connect
 from cvledger.data.identity.keys import match_rows
 from cvledger.data.splitting.folds import make_folds
 from cvledger.data.splitting.sampling import hold_out

@@ -41,6 +41,7 @@ class DataConfig(Section):
     time: Text | list[Text] | None = None
     calendar: bool = False
     weight: Text | None = None
+    copies: Literal["obvious", "all"] = "obvious"
     text: Names = []
     drop: Names = []
     keep_labels: Names = []

@@ -10,9 +10,9 @@ import pyarrow as pa
 from cvledger.config.schema import DataConfig
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
-from cvledger.data.identity.copies import find_copies, join_units
 from cvledger.data.identity.hashing import hash_numbers, hash_words
-from cvledger.data.identity.identify import carry_over, combine, make_keys, recall_copies
+from cvledger.data.identity.history import assign_units
+from cvledger.data.identity.identify import carry_over, combine, make_keys
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.fragile import fragile_values
@@ -88,7 +88,9 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     )
     keys = _identify(columns, roles, labels, rows, memory)
     table, unread = _assemble(schema, roles, columns, labels.y, rows)
-    table, copies = _with_units(replace(table, index=index), keys, memory)
+    table = assign_units(replace(table, index=index), keys, config.copies, memory)
+    extra = len(table) - len(pd.unique(table.copies))
+    copies = [f"Found copies of other rows: {counted(extra, 'row')}."] if extra else []
     return Prepared(table, keys, [*labels.notes, *cells.notes, *left_out, *unread, *copies])
 
 
@@ -171,18 +173,3 @@ def _assemble(
         aside=read_aside(columns, {n: k for n, k in schema.kinds.items() if n not in features}),
     )
     return table, notes
-
-
-def _with_units(table: Table, keys: RowKeys, memory: Path | None) -> tuple[Table, list[str]]:
-    """Number the units in an order that does not depend on the file's."""
-    copies = find_copies(table)
-    if memory is not None:
-        copies = recall_copies(copies, keys, Path(memory))
-    if table.group_digest is None:
-        marks = pd.Series(keys.identity).groupby(copies).transform("min").to_numpy()
-    else:
-        marks = join_units(np.unique(table.group_digest, return_inverse=True)[1], copies)
-    extra = len(copies) - len(pd.unique(copies))
-    notes = [f"Found copies of other rows: {counted(extra, 'row')}."]
-    unit = np.unique(marks, return_inverse=True)[1]
-    return replace(table, unit=unit, copies=copies), notes if extra else []

@@ -19,7 +19,8 @@ from cvledger.data.reading.names import tidy
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind
 
-_ARRAYS = ("y", "position", "unit", "copies", "time", "weight", "group_digest")
+_ARRAYS = ("y", "position", "unit", "copies", "time", "weight", "group_digest", "mark", "arrival")
+_SCALARS = ("whole_units", "gap", "together", "copied_test_share")
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Table:
     numbers what is independent: a group, else a set of copies, else the row. Folds keep a unit
     together if `whole_units`.
     `aside` holds the columns that are no features but may give the split, a group or a time.
+    `together` is data.copies, and `copied_test_share` the share of test rows that a training row
+    copies. Until it is split, a table has each unit's lasting `mark`, each row's `arrival` (the
+    version of the file that brought it), and the mark, arrival and class of `removed` rows.
     `gap` is the split's, which folds keep too unless they are given their own.
     """
 
@@ -97,6 +101,11 @@ class Table:
     aside: dict[str, pd.Series] = field(default_factory=dict)
     index: pd.Index = field(default_factory=lambda: pd.RangeIndex(0, name="row"))
     copies: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    together: Literal["obvious", "all"] = "obvious"
+    copied_test_share: float = 0.0
+    mark: np.ndarray | None = None
+    arrival: np.ndarray | None = None
+    removed: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.uint64))
 
     def __post_init__(self) -> None:
         if len(self.index) != len(self):
@@ -161,12 +170,10 @@ def write_table(path: Path, table: Table) -> None:
     parts |= {name: table.index.get_level_values(level) for level, name in enumerate(levels)}
     parts |= {f"\t{name}": values for name, values in arrays.items()}
     parts |= {f"\t\t{name}": values for name, values in table.aside.items()}
-    about = {
-        "schema": schema.to_json(),
-        "whole_units": table.whole_units,
-        "gap": table.gap,
-        "index": levels,
-    }
+    if len(table.removed):  # All in the first cell, since they are no rows of this table.
+        parts["\tremoved"] = [table.removed.tobytes(), *[None] * (len(table) - 1)]
+    about = {name: getattr(table, name) for name in _SCALARS}
+    about |= {"schema": schema.to_json(), "index": levels}
     hidden = {name: levels.get(name, name) for name in parts if name.startswith("\t")}
     metadata = {"cvledger": json.dumps(about), "pandas": json.dumps(_index_metadata(hidden))}
     columns = [pa.array(values, from_pandas=True) for values in parts.values()]
@@ -197,15 +204,16 @@ def read_table(path: Path, *, labels: bool = True) -> Table:
     if (target := parts.get(schema.target)) is not None:
         stored["y"] = schema.labels.get_indexer(target) if schema.classes else target.to_numpy()
     stored.setdefault("y", np.empty(0, np.int64 if schema.classes else np.float64))
+    if "\tremoved" in parts:
+        stored["removed"] = np.frombuffer(parts["\tremoved"][0], np.uint64).reshape(-1, 3)
     if levels := about.get("index"):
         stored["index"] = index_of({name: pd.Index(parts[part]) for part, name in levels.items()})
     return Table(
         schema=schema,
         X=pd.DataFrame({name: parts[name] for name in schema.features}, copy=False),
-        whole_units=about["whole_units"],
-        gap=about.get("gap"),
         aside={name[2:]: part for name, part in parts.items() if name.startswith("\t\t")},
         **stored,
+        **{name: about[name] for name in _SCALARS if name in about},
     )
 
 

@@ -1,21 +1,42 @@
 """Rows that are copies of each other, told from rows that are equal by chance."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
+from cvledger.data.identity.cells import LONG_TEXT, Coded
 from cvledger.data.identity.hashing import mix, multiplicity
+from cvledger.data.identity.joining import connect
+from cvledger.data.identity.near import near_copies
+from cvledger.data.identity.surplus import surplus_copies
 from cvledger.data.table import Table
 
-_LONG_TEXT = 30
 _SAMPLE = 2_000
 _MOST_COMPARED = 60
 
 
-def find_copies(table: Table) -> np.ndarray:
-    """Give every row a number that it shares with its copies alone.
+def all_copies(table: Table, obvious: np.ndarray) -> np.ndarray:
+    """Add near copies, and copies among rows that are equal by chance, to the `obvious` ones."""
+    kinds = table.schema.features
+    coded = {name: Coded.of(table.X[name], text=kind == "text") for name, kind in kinds.items()}
+    columns = [column for column in coded.values() if column.levels > 1]
+    if not columns:
+        return obvious
+    varying = [name for name, column in coded.items() if column.levels > 1]
+    dates = [place for place, name in enumerate(varying) if kinds[name] == "date"]
+    time = None if table.time is None else Coded.of(pd.Series(table.time))
+    target = Coded.of(pd.Series(table.y).astype("category" if table.schema.classes else float))
+    near, usual = near_copies(columns, time, target)
+    return reduce(connect, [near, *surplus_copies(columns, time, target, dates, usual)], obvious)
+
+
+def obvious_copies(table: Table) -> np.ndarray:
+    """Give every row a number that it shares with its exact copies alone.
 
     Rows with equal features are copies if independent columns would hardly ever give that row
     twice, or if the table has far more equal rows than it has with each column shuffled.
+    Splits under `data.copies: obvious` follow from this, so its results may never change.
     """
     n = len(table)
     own = np.arange(n)
@@ -40,7 +61,7 @@ def find_copies(table: Table) -> np.ndarray:
         shuffled = mix(shuffled, _drawn(counts, random))
     for name in texts:  # Nobody writes the same long text by chance.
         counts = np.bincount(codes := _codes(table.X[name]))
-        long = (table.X[name].str.len() >= _LONG_TEXT).to_numpy()
+        long = (table.X[name].str.len() >= LONG_TEXT).to_numpy()
         log_chance += np.log(counts[codes] / n) - 3 * np.log(n) * long
         drawn = _drawn(counts, random)
         shuffled = mix(shuffled, np.where(random.random(n) < long.mean(), -1 - own, drawn))
@@ -91,17 +112,17 @@ def _independent(columns: list[np.ndarray], distinct: np.ndarray) -> list[np.nda
     kept, coarse = [], list[np.ndarray]()
     for codes in joined:
         part = codes[distinct]
-        if not any(fixes(other, part) for other in coarse):
+        if not any(_fixes(other, part) for other in coarse):
             kept.append(codes)
             if len(pd.unique(part)) <= len(part) / 3:
                 coarse.append(part)
     return kept
 
 
-def fixes(levels: np.ndarray, other: np.ndarray, *, slack: float = 0) -> bool:
-    """Say whether `other` has one value within each level, or within all but a share of them."""
+def _fixes(levels: np.ndarray, other: np.ndarray) -> bool:
+    """Say whether `other` has one value within each level."""
     pairs = len(pd.unique(levels.astype(np.int64) * (other.max() + 1) + other))
-    return pairs <= (1 + slack) * len(pd.unique(levels))
+    return pairs == len(pd.unique(levels))
 
 
 def _labels_agree(sizes: np.ndarray, labelled: np.ndarray, y: np.ndarray) -> bool:
@@ -116,27 +137,3 @@ def _beyond_chance(sizes: np.ndarray, by_chance: np.ndarray, labels_agree: bool)
         return True
     # Chance always leaves some rows single; copying a whole table leaves none.
     return (by_chance == 1).sum() >= 15 and (sizes == 1).sum() < 0.1 * (by_chance == 1).sum()
-
-
-def connect(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Give one number to the rows that either numbering links, directly or through other rows."""
-    codes = [pd.factorize(sets)[0] for sets in (theirs, ours)]
-    first = np.arange(len(ours))
-    while True:
-        merged = first
-        for sets in codes:
-            least = np.full(len(first), len(first))
-            np.minimum.at(least, sets, merged)
-            merged = least[sets]
-        if (merged == first).all():
-            return first
-        np.minimum.at(merged, first, merged.copy())  # Long chains shorten by halves.
-        first = merged[merged]
-
-
-def join_units(groups: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Merge groups that share a copy, unless that would chain most of them into one."""
-    units = pd.Series(groups).groupby(connect(groups, copies)).transform("min").to_numpy()
-    largest = max(2 * np.bincount(groups).max(), len(groups) / 10)
-    enough = len(pd.unique(units)) >= min(10, groups.max() + 1)
-    return units if enough and np.bincount(units).max() <= largest else groups

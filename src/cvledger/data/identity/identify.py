@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from cvledger.core.files import replacing
-from cvledger.data.identity.copies import connect
 from cvledger.data.identity.hashing import hash_words, mix, multiplicity, occurrence
 from cvledger.data.identity.keys import EMPTY, SKETCH, RowKeys, match_rows
 from cvledger.data.reading.columns import Column
@@ -125,26 +124,6 @@ def _find_again(
         before = {name: columns[name] for name, k in zip(columns, known, strict=True) if k}
         return match_rows(old, replace(make_keys(before, labels, None, []), origin=~old.origin))
     return found
-
-
-def recall_copies(copies: np.ndarray, keys: RowKeys, memory: Path) -> np.ndarray:
-    """Add the copies that the table had when it was first read.
-
-    A new column may tell them apart, but they are no less alike for it, and the split stays put.
-    """
-    path = memory / f"{keys.origin[0]:016x}.copies"
-    try:
-        identity, sets = np.load(path)
-    except (FileNotFoundError, ValueError, EOFError):
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            rows = np.array([keys.identity, copies.astype(np.uint64)])
-            np.save(file, rows[:, multiplicity(copies) > 1])
-        return copies
-    if not len(identity):
-        return copies
-    place = pd.Index(identity).get_indexer(pd.Index(keys.identity))
-    earlier = np.where(place < 0, -1 - np.arange(len(place)), sets.astype(np.int64)[place])
-    return connect(copies, earlier)
 
 
 def _inherit(old: RowKeys, new: RowKeys, found: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from cvledger.data.splitting.drift import Drift, find_clocks, find_drift
 from cvledger.data.splitting.giveaways import find_giveaways, find_row_numbers
 from cvledger.data.splitting.groups import Group, find_group
 from cvledger.data.splitting.likeness import Likeness, level_codes, target_scores
+from cvledger.data.splitting.parted_copies import find_parted_copies
 from cvledger.data.table import Table
 
 _FEWEST_ROWS = 20
@@ -55,7 +56,7 @@ def find_leaks(train: Table) -> list[Leak]:
     rows, schema = _without_copies(train), train.schema
     if len(rows) < _FEWEST_ROWS:
         return []
-    leaks, group = [], _given_group(rows)
+    leaks, group = find_parted_copies(train), _given_group(rows)
     if schema.time is not None:
         if recurring := _recurring_targets(rows):
             group = recurring.levels

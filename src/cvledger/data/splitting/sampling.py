@@ -63,6 +63,41 @@ def hold_out(unit: np.ndarray, strata: np.ndarray, rank: np.ndarray, count: int)
     return held[codes]
 
 
+def hold_out_in_turn(
+    unit: np.ndarray, strata: np.ndarray, rank: np.ndarray, arrival: np.ndarray, size: float
+) -> np.ndarray:
+    """Mark a share or a number of rows, so that rows which arrive later move no earlier one.
+
+    The first rows are held out as if there were no others. A later row goes where its unit is,
+    and new units make up each stratum's share. Under a number of rows they all train.
+    """
+    if isinstance(size, int):  # It takes enough first rows to leave some for training.
+        arrival = np.maximum(arrival, np.sort(arrival)[size + 1])
+    codes = np.unique(unit, return_inverse=True)[1]
+    order = np.argsort(arrival, kind="stable")
+    first, *later = np.split(order, np.flatnonzero(np.diff(arrival[order])) + 1)
+    placed, held = np.zeros((2, codes.max() + 1), bool)
+    count = row_count(size, len(first))
+    held[codes[first]] = hold_out(codes[first], strata[first], rank[first], count)
+    placed[codes[first]] = True
+    owed = np.zeros(strata.max() + 1)
+    np.add.at(owed, strata[first], size - held[codes[first]])
+    for rows in [] if isinstance(size, int) else later:
+        known, new = rows[placed[codes[rows]]], rows[~placed[codes[rows]]]
+        np.add.at(owed, strata[known], size - held[codes[known]])
+        np.add.at(owed, strata[new], size)
+        if len(new):
+            _, member, sizes, stratum = _units(codes[new], strata[new])
+            by_rank = np.argsort(rank[new[member]], kind="stable")
+            for level in np.unique(stratum):
+                units = by_rank[stratum[by_rank] == level]
+                taken = units[np.cumsum(sizes[units]) - sizes[units] / 2 <= owed[level]]
+                held[codes[new[member[taken]]]] = True
+            np.subtract.at(owed, strata[new], held[codes[new]])
+            placed[codes[new]] = True
+    return held[codes]
+
+
 def deal(
     unit: np.ndarray, strata: np.ndarray, folds: int, random: np.random.Generator | None
 ) -> np.ndarray:

@@ -9,13 +9,14 @@ import pyarrow as pa
 from cvledger.config.schema import SplitConfig
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError, suggest
-from cvledger.data.identity.copies import find_copies
+from cvledger.data.identity.copies import all_copies, obvious_copies
 from cvledger.data.identity.hashing import mix
+from cvledger.data.identity.joining import connect
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.reading.columns import Style, read_column
 from cvledger.data.reading.labels import label_key, names_label
 from cvledger.data.reading.names import Names, listed
-from cvledger.data.splitting.sampling import hold_out, row_count
+from cvledger.data.splitting.sampling import hold_out, hold_out_in_turn, row_count
 from cvledger.data.splitting.settings import split_method
 from cvledger.data.splitting.timeline import before, latest, read_cutoff, show_time
 from cvledger.data.table import Table
@@ -57,7 +58,9 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     sizes = f"{counted(len(train), 'training row')} and {counted(len(test), 'test row')}"
     notes[0] = f"{sizes}, {notes[0]}." if len(test) else f"{sizes}."
     notes += _check_sides(table, train, test)
-    table = replace(table, gap=config.gap)
+    copied = np.isin(table.copies[test], table.copies[train]).sum() / max(len(test), 1)
+    table = replace(table, gap=config.gap, copied_test_share=float(copied))
+    table = replace(table, mark=None, arrival=None, removed=table.removed[:0])
     return Split(table.take(train), replace(table, aside={}).take(test), method, notes)
 
 
@@ -93,13 +96,24 @@ def _stable(
     table: Table, identity: np.ndarray, config: SplitConfig
 ) -> tuple[np.ndarray, list[str]]:
     stratify = bool(table.schema.classes) and config.stratify is not False
-    marks = identity if table.group_digest is None else table.group_digest
-    marks = pd.Series(marks).groupby(table.unit).transform("min").to_numpy()
     units = len(pd.unique(table.unit))
     if units < 2:
         raise UserError(f"data.group is '{table.schema.group}', which has one value. Remove it.")
-    strata = table.y if stratify else np.zeros(len(table), np.int64)
-    held = hold_out(table.unit, strata, mix(marks, config.seed), _test_count(table, config))
+    mark, arrival = table.mark, table.arrival
+    if mark is None or arrival is None:  # The table was prepared by version 0.1.0.
+        own = identity if table.group_digest is None else table.group_digest
+        mark = pd.Series(own).groupby(table.unit).transform("min").to_numpy()
+        arrival = np.zeros(len(table), np.uint64)
+    count, size = _test_count(table, config), config.test_size
+    rows = np.column_stack([mark, arrival, (table.y * stratify).astype(np.uint64)])
+    # Removed rows keep their places in a share, so that no other row has to move. A number of
+    # test rows is made up again.
+    removed = table.removed[: 0 if isinstance(size, int) else None] * np.uint64([1, 1, stratify])
+    marks, arrivals, strata = np.vstack([rows, removed]).T
+    rank, strata = mix(marks, config.seed), strata.astype(np.int64)
+    held = hold_out_in_turn(marks, strata, rank, arrivals, size)[: len(table)]
+    if held.sum() < count / 4 or (~held).sum() < (len(table) - count) / 4:  # Too few are left.
+        held = hold_out(mark, strata[: len(table)], rank[: len(table)], count)
     how = "drawn by row identity" + (" within each class" if stratify else "")
     if table.schema.group is not None:
         how = f"with each '{table.schema.group}' on one side ({units:,} groups)"
@@ -160,8 +174,10 @@ def _by_column(table: Table, config: SplitConfig) -> tuple[Table, np.ndarray, li
             raise UserError(f"split.column is '{name}', the only feature. Add one.")
         table = replace(table, schema=replace(schema, features=features), X=table.X[[*features]])
         if schema.group is None:
-            copies = find_copies(table)
-            table = replace(table, unit=copies, copies=copies)
+            obvious = obvious_copies(table)
+            copies = connect(table.copies, all_copies(table, obvious))
+            unit = copies if table.together == "all" else obvious
+            table = replace(table, unit=unit, copies=copies)
     if table.time is not None:
         if table.time[~is_test].max() > table.time[is_test].min():
             raise UserError(
