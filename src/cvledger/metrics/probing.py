@@ -79,6 +79,7 @@ def _contrasts(
 ) -> Iterator[tuple[np.ndarray, np.ndarray, list[np.ndarray]]]:
     """Yield a target, perfect predictions and poor ones. Later ones serve where earlier fail."""
     random = np.random.default_rng(0)
+    y: np.ndarray
     if not n_classes:
         spread = random.uniform(0.05, 0.6, _ROWS)
         # A function may need positive values, both signs, shares, large values or whole numbers.
