@@ -77,7 +77,9 @@ def test_a_weekday_and_an_hour_are_no_time(judge, noise, random):
 
 
 def test_copies_do_not_pass_for_a_dependence(judge, noise):
-    frame = noise(300).assign(date=pd.date_range("2023", periods=300), user_id=np.arange(300))
+    frame = noise(300).assign(
+        date=pd.date_range("2023", periods=300), title=[f"t{n}" for n in range(300)]
+    )
     assert judge(pd.concat([frame] * 3)) == NOTHING
 
 
@@ -182,6 +184,12 @@ def test_a_few_speakers_with_many_rows_show_in_their_features(judge, noise, rand
     frame.iloc[:, :6] += 2 * random.normal(size=(20, 6))[who]
     frame["y"] = random.normal(size=20)[who] + random.normal(size=1200)
     assert judge(frame) == ({"group": "voice"}, [("group", "voice")])
+
+
+def test_visits_that_pass_for_copies_are_still_a_group(judge, noise):
+    frame = noise(100).assign(patient_id=np.arange(100))
+    visits = pd.concat([frame.assign(visit=visit) for visit in range(4)])
+    assert judge(visits, copies="all")[0] == {"group": "patient_id"}
 
 
 def test_subjects_who_each_do_everything_in_their_own_way(judge, noise, random):

@@ -8,7 +8,7 @@ from cvledger.core.leaks import Leak
 from cvledger.data.reading.names import listed
 from cvledger.data.splitting.drift import Drift, find_clocks, find_drift
 from cvledger.data.splitting.giveaways import find_giveaways, find_row_numbers
-from cvledger.data.splitting.groups import Group, find_group
+from cvledger.data.splitting.groups import Group, find_group, is_named
 from cvledger.data.splitting.likeness import Likeness, level_codes, target_scores
 from cvledger.data.splitting.parted_copies import find_parted_copies
 from cvledger.data.table import Table
@@ -43,6 +43,12 @@ def choose_split(table: Table, *, only_leaks: bool = False) -> list[list[Choice]
         return []
     bar = _TO_SUSPECT if only_leaks else _TO_CHOOSE
     found = [each for each in _dependences(rows, bar) if each.complete]
+    if not found and len(rows) < len(table):
+        # A patient's visits may pass for copies, and a later visit need not. Copies make the
+        # levels of any column alike, so only its name can tell.
+        unnamed = {name for name in table.schema.kinds if not is_named(name)}
+        group = find_group(table, target_scores(table), bar, unnamed)
+        found = [group] if group and group.complete else []
     options = [[_choice(each, table)] for each in found]
     # Time lets a group recur, so a group that is a feature can stay one. Any other is named as
     # well, for the intervals to count its rows as one.

@@ -49,19 +49,17 @@ class Group:
     complete: bool
 
 
-def find_group(table: Table, scores: np.ndarray, bar: Likeness, times: set[str]) -> Group | None:
+def find_group(table: Table, scores: np.ndarray, bar: Likeness, skip: set[str]) -> Group | None:
     """Return the entity whose rows' targets are most alike, if that passes the bar.
 
-    `times` are columns that tell when a row happened, and so name no entity.
+    `skip` are columns that name no entity, such as those that tell when a row happened.
     """
     columns, rows = all_columns(table), sample(table, 5_000)
-    names = [
-        n for n in columns if n not in times and _could_name_entities(n, columns[n].iloc[rows])
-    ]
+    names = [n for n in columns if n not in skip and _could_name_entities(n, columns[n].iloc[rows])]
     residuals = _residuals(columns, scores, rows, names) if names else scores
     found = []
     for name in names:
-        values, named = columns[name], _is_named(name)
+        values, named = columns[name], is_named(name)
         known = values.notna().to_numpy()
         levels, labels = pd.factorize(values[known], sort=True)
         if np.mean(np.bincount(levels)[levels] > 1) < (0.2 if named else 0.6):
@@ -116,7 +114,8 @@ def _names_an_entity(name: str) -> bool:
     return bool(words) and words[-1].removesuffix("id") in _ENTITIES and len(words) == 1
 
 
-def _is_named(name: str) -> bool:
+def is_named(name: str) -> bool:
+    """Say whether a column's name is that of an entity or an id."""
     return _names_an_entity(name) or is_id_name(name) or is_numbering_name(name)
 
 
@@ -167,7 +166,7 @@ def _is_entity(
     even = evenly_sized(sizes)
     if count < (9 if even else _MANY_LEVELS):
         return False
-    if _is_named(name) or (count >= _MANY_LEVELS and one_target):
+    if is_named(name) or (count >= _MANY_LEVELS and one_target):
         return True
     if count >= 2 * _MANY_LEVELS and size <= _FEW_ROWS:
         return True
