@@ -225,6 +225,7 @@ PACKED = gzip.compress(b"x,y\n" + b"".join(b"%d,a\n" % row for row in range(5000
         (bytes(400), ".sas7bdat", "cannot be read as SAS"),
         ("@relation r\n@attribute y real\n@data\na\n", ".arff", "as ARFF .*at line 4"),
         ("x\ty\n1\t2\n", ".xls", r"as a workbook .* suffix \.csv"),
+        ('{"x": {"0": 1, "1": 2}, "y": {"0": 3, "1": 4}}', ".json", "one object for each row"),
         ("<html><table></table></html>", ".xls", "HTML"),
         (pickle.dumps({"y": [1]}), ".pkl", "a Python pickle"),
         (written(tarred), ".tar.gz", "a tar archive"),
@@ -256,3 +257,10 @@ def test_far_dates_in_sparks_parquet_keep_their_year(load):
     table = pa.table({"until": days, "y": ["a", "b", "a"]})
     content = written(lambda f: pq.write_table(table, f, use_deprecated_int96_timestamps=True))
     assert load(content, suffix=".parquet").table.X.until.dt.year.tolist() == [9999, 1500, 2020]
+
+
+def test_wide_text_without_a_byte_order_mark_is_not_taken_for_binary(load):
+    content = "город,y\nОмск,a\nУфа,b\n".encode("utf-16-le")  # noqa: RUF001
+    with pytest.raises(UserError, match=r"data\.encoding"):
+        load(content)
+    assert len(load(content, encoding="utf-16-le").table) == 2

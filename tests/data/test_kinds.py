@@ -129,6 +129,24 @@ def test_durations_that_pass_an_hour_keep_one_unit(load, noise):
     assert load(frame, "time").table.y.tolist() == [45.5, 59.5, 60.5, 75]
 
 
+def test_a_stopwatchs_times_are_minutes(load):
+    assert load("t,y\n9:07.5,a\n1:00:30,b\n").table.X.t.tolist() == [9.125, 60.5]
+    assert load("t,y\n95:30,a\n119:15,b\n").table.X.t.tolist() == [95.5, 119.25]
+
+
+def test_rows_keep_the_identities_of_the_first_release(load):
+    content = """at,lap,code,salary_at_hire_date,y
+2020-09-01-10:00:00,45:30,0117,25000,a
+2020-09-02-11:00:00,1:00:30,117,59000,b
+2020-09-03-12:00:00,49:30.5,V10,41000,a
+"""
+    assert load(content).keys.identity.tolist() == [
+        18242338686253272653,
+        15233786138657716674,
+        17040012847319062355,
+    ]
+
+
 def test_times_that_may_be_hours_or_minutes_are_not_guessed(load):
     with pytest.raises(UserError, match="'12:30' may start with hours or with minutes"):
         load("t,y\n12:30,a\n1:02:10,b\n")

@@ -40,6 +40,11 @@ def test_a_word_inside_a_sentence_is_learnt(load, script):
         assert cross_val_score(model, table.X, table.y, cv=3, scoring="roc_auc").mean() == 1
 
 
+def test_phrases_of_four_characters_are_text(load, noise):
+    phrases = map("".join, np.random.default_rng(0).choice(list("好吃难真"), (200, 4)))
+    assert load(noise().assign(review=list(phrases))).table.schema.kinds["review"] == "text"
+
+
 def test_a_few_place_names_are_categories(load, noise):
     frame = noise().assign(city=["北京", "乌鲁木齐", "กรุงเทพมหานคร", "さいたま"] * 50)
     assert load(frame).table.schema.kinds["city"] == "category"

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from cvledger.data.reading.spelling import matches
 
 _CLOCK = r"(?i)^(?P<h>\d\d?):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))? ?(?P<half>[ap]m)?$"
-_TWO_PARTS = r"^\d\d?:[0-5]\d$"
+_TWO_PARTS = r"^(?P<first>\d{1,3}):(?P<second>[0-5]\d(?:\.\d+)?)$"
 _THREE_PARTS = r"^\d\d?:[0-5]\d:[0-5]\d(?:\.\d+)?$"
 # Durations gain a third part once they pass an hour, so those that have one are a few hours long.
 # Times of day with seconds are spread over the day.
@@ -28,10 +28,17 @@ def parse_clocks(words: pa.Array) -> np.ndarray:
     return values
 
 
+def parse_stopwatch(words: pa.Array) -> np.ndarray:
+    """Read `49:30.5` and `119:30`, which no clock shows, in the unit of their first part."""
+    parts = pc.extract_regex(words, _TWO_PARTS).flatten()
+    first, second = (part.cast(pa.float64()).to_numpy(zero_copy_only=False) for part in parts)
+    return first + second / 60
+
+
 def minutes_shown(words: pa.Array, values: np.ndarray) -> tuple[bool, str | None]:
     """Return whether the words prove that `45:30` is minutes and seconds, or else a word in doubt.
 
-    `values` are those of `parse_clocks`.
+    `values` are the words' numbers, each in the unit of its first part.
     """
     two = matches(words, _TWO_PARTS) & ~np.isnan(values)
     if not two.any():
@@ -39,7 +46,7 @@ def minutes_shown(words: pa.Array, values: np.ndarray) -> tuple[bool, str | None
     three = values[matches(words, _THREE_PARTS) & ~np.isnan(values)]
     if len(three) and np.median(three) >= _FEW_HOURS:
         return False, None
-    if 24 < values[two].max() < 60:
+    if 24 < values[two].max() < 60 or matches(words.filter(two), r"\.").any():
         return True, None
     return False, words.filter(two)[0].as_py() if len(three) else None
 

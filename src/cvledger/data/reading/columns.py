@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from cvledger.core.errors import UserError
 from cvledger.data.identity.hashing import hash_numbers, hash_words
-from cvledger.data.reading.clocks import in_minutes, minutes_shown
+from cvledger.data.reading.clocks import in_minutes, minutes_shown, parse_stopwatch
 from cvledger.data.reading.codes import clashing, has_leading_zeros
 from cvledger.data.reading.dates import (
     dates_from_numbers,
@@ -60,7 +60,8 @@ class Column:
     A value may be a word, a number and a date at once. `doubt` is the error for a column that
     can be read in two ways, which matters only if the column is used. `notation` is what only the
     whole column shows: "codes" if `0117` and `117` differ, "minutes" if `45:30` is under an hour.
-    `stamps` marks the values that are dates in an unusual form.
+    `rare` marks dates and times in a rare form. They are digested as words, so that learning to
+    read another form changes no row's identity.
     """
 
     numbers: np.ndarray
@@ -71,7 +72,7 @@ class Column:
     doubt: UserError | None = None
     day_first: bool | None = None
     notation: str | None = None
-    stamps: np.ndarray | bool = False
+    rare: np.ndarray | bool = False
 
     def take(self, rows: np.ndarray) -> "Column":
         if self.codes is not None:
@@ -135,7 +136,8 @@ class Column:
         """
         values = self.numbers
         if self.dates is not None:
-            values = np.where(np.isnat(self.dates) | self.stamps, values, seconds(self.dates))
+            values = np.where(np.isnat(self.dates), values, seconds(self.dates))
+        values = np.where(self.rare, np.nan, values)
         if exact and self.notation == "codes":
             values = np.where(clashing(self.words, self.numbers), np.nan, values)
         digests = hash_numbers(values)
@@ -174,11 +176,8 @@ def read_column(name: str, cells: pa.ChunkedArray, style: Style, *, words: bool 
     column = _read_words(name, cells.cast(pa.large_string()), style)
     if words or column.doubt or column.dates is not None or column.strays("number").any():
         return column
-    if (
-        np.isnan(column.numbers).all()
-        or column.notation == "minutes"
-        or has_leading_zeros(column.words)
-    ):
+    needs_words = column.notation == "minutes" or np.any(column.rare)
+    if needs_words or np.isnan(column.numbers).all() or has_leading_zeros(column.words):
         return column
     return _of_numbers(name, column.as_numbers())
 
@@ -246,8 +245,10 @@ def _read_words(name: str, cells: pa.ChunkedArray, style: Style) -> Column:
         declared |= np.isin(numbers, _missing_numbers(style))
         words, numbers = pc.if_else(declared, "", words), np.where(declared, np.nan, numbers)
     blank = declared | _among(short, ["", *MARKS])
-    column = _with_notation(name, Column(numbers, None, words, codes, blank, doubt), style)
-    return _with_dates(name, column, style)
+    timed = parse_stopwatch(words)
+    rare = np.isnan(numbers) & ~np.isnan(timed)
+    column = Column(np.where(rare, timed, numbers), None, words, codes, blank, doubt, rare=rare)
+    return _with_dates(name, _with_notation(name, column, style), style)
 
 
 def _with_notation(name: str, column: Column, style: Style) -> Column:
@@ -281,7 +282,7 @@ def _with_dates(name: str, column: Column, style: Style) -> Column:
             settings=["data.day_first"],
         )
     stamps = pc.not_equal(words, written).to_numpy(zero_copy_only=False)
-    return replace(column, dates=dates, doubt=doubt, day_first=day_first, stamps=stamps)
+    return replace(column, dates=dates, doubt=doubt, day_first=day_first, rare=column.rare | stamps)
 
 
 def _among(words: pa.Array, choices: list[str]) -> np.ndarray:

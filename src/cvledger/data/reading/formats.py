@@ -178,6 +178,12 @@ def _read_json(path: Path, encoding: str) -> Columns:
     chunks: dict[str, list[pa.Array]] = {}
     count = 0
     while batch := list(islice(records, 10_000)):
+        nested = [isinstance(value, dict | list) for value in batch[0].values()]
+        if not count and len(batch) == 1 and nested and all(nested):
+            raise UserError(
+                f"{path} is one JSON object of lists or objects. Give one object for each row, as "
+                'pandas\' to_json(orient="records") writes them.'
+            )
         for name in {name: None for record in batch for name in record if name not in chunks}:
             chunks[name] = [pa.nulls(count)]
         count += len(batch)

@@ -151,13 +151,13 @@ def _kind_of_words(name: str, column: Column) -> Kind:
         return "category"
     spaces = pc.count_substring(words, " ").to_numpy()[used]
     many = distinct > min(20, 0.9 * filled)
-    # About how many words a cell has. Six letters beyond ASCII's one byte count as a word, and so
-    # do 2.5 characters of a script without spaces, which take three bytes each.
+    # About how many words a cell has. Beside the spaces, six letters of two bytes count as a word,
+    # and so do two characters of a script without spaces, which have three bytes each.
     extra_bytes = pc.binary_length(words).to_numpy() - pc.utf8_length(words).to_numpy()
-    sample = words.take(np.flatnonzero(used & (extra_bytes > 0)))
-    unspaced = pc.count_substring_regex(sample, f"[{UNSPACED}]").to_numpy().sum() / distinct
-    length = spaces.mean() + 1 + extra_bytes[used].mean() / 6 + unspaced / 15
-    if many and is_id_name(name) and spaces.mean() + unspaced / 2.5 < 2:
+    wide = words.take(np.flatnonzero(used & (extra_bytes > 0)))
+    unspaced = pc.count_substring_regex(wide, f"[{UNSPACED}]").to_numpy().sum() / distinct
+    length = spaces.mean() + 1 + (extra_bytes[used].mean() + unspaced) / 6
+    if many and is_id_name(name) and spaces.mean() + unspaced / 2 < 2:
         return "identifier"
     if many and (length >= 8 or (length >= 3 and distinct > 0.2 * filled)):
         return "text"

@@ -85,10 +85,15 @@ def file_format(path: Path) -> str:
     with open_bytes(path) as file:
         head = file.read(512)
     known = [_SUFFIXES[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _SUFFIXES]
-    found = _named_by(_STARTS, head) or (known[-1] if known else "text")
-    # Text has control characters only if it is UTF-16 or UTF-32, which start with a mark.
-    is_wide = head.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff"))
-    is_binary = found == "text" and not is_wide and b"\0" in head and re.search(rb"[\1-\10]", head)
-    if other := _named_by(_NO_TABLES, head) or (is_binary and "a binary file of an unknown format"):
+    if other := _named_by(_NO_TABLES, head):
         raise UserError(f"{path} is {other}. Give the table itself, as CSV or Parquet.")
-    return found
+    return _named_by(_STARTS, head) or (known[-1] if known else "text")
+
+
+def is_binary(path: Path) -> bool:
+    """Say whether a file that could not be decoded is no text in any encoding."""
+    with open_bytes(path) as file:
+        head = file.read(4096)
+    # Only UTF-16 has zero bytes, nearly all at even places or at odd ones, and UTF-32.
+    fewer, more = sorted([head[::2].count(0), head[1::2].count(0)])
+    return 4 * fewer > more and not head.startswith((b"\xff\xfe", b"\0\0\xfe\xff"))

@@ -23,7 +23,7 @@ from cvledger.data.reading.formats import read_sheet, read_typed
 from cvledger.data.reading.header import Expected
 from cvledger.data.reading.limits import check_file
 from cvledger.data.reading.names import fold, listed, tidy
-from cvledger.data.reading.packing import file_format
+from cvledger.data.reading.packing import file_format, is_binary
 
 _SUMMARIES: dict[str, Callable[[np.ndarray], Any]] = {
     **dict.fromkeys(["total", "totals", "grand total", "sum", "summe", "gesamt"], np.sum),
@@ -81,6 +81,10 @@ def read_cells(
         else:
             names, columns = read_typed(path, form, encoding)
     except (UnicodeError, LookupError) as error:
+        if form == "text" and is_binary(path):
+            raise UserError(
+                f"{path} is a binary file of an unknown format. Save the table as CSV or Parquet."
+            ) from None
         raise UserError(
             f"{path} cannot be read with data.encoding '{encoding}' ({error}). Set data.encoding "
             "to the one it was saved in, such as cp1252, iso-8859-1 or utf-16.",
