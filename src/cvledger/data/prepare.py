@@ -10,14 +10,14 @@ import pyarrow as pa
 from cvledger.config.schema import DataConfig
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
-from cvledger.data.identity.hashing import hash_numbers, hash_words
+from cvledger.data.identity.hashing import hash_numbers
 from cvledger.data.identity.history import assign_units
 from cvledger.data.identity.identify import carry_over, combine, make_keys
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.fragile import fragile_values
 from cvledger.data.reading.kinds import feature_values, is_exported_index
-from cvledger.data.reading.labels import Labels, plain_label, read_labels
+from cvledger.data.reading.labels import Labels, label_digests, read_labels
 from cvledger.data.reading.names import listed, name_key
 from cvledger.data.reading.numbers import decimal_shown
 from cvledger.data.reading.roles import (
@@ -127,10 +127,7 @@ def _identify(
     columns: dict[str, Column], roles: Roles, labels: Labels, rows: np.ndarray, memory: Path | None
 ) -> RowKeys:
     content = {n: column for n, column in columns.items() if not is_exported_index(n, column)}
-    if labels.classes:
-        outcome = hash_words(map(plain_label, labels.classes))[labels.y]
-    else:
-        outcome = hash_numbers(labels.y)
+    outcome = label_digests(labels.classes)[labels.y] if labels.classes else hash_numbers(labels.y)
     keys = make_keys(content, outcome, read_ids(columns, roles.id, rows), roles.id)
     if memory is not None:
         keys = carry_over(keys, content, outcome, Path(memory))

@@ -27,7 +27,7 @@ class Coded:
     @classmethod
     def of(cls, values: pd.Series, *, text: bool = False) -> "Coded":
         if values.dtype.kind == "M":  # In days, so that a date is a rounding of a time.
-            values = (values - pd.Timestamp(0)) / pd.Timedelta(days=1)
+            values = (values - pd.Timestamp(0, unit="s")) / np.timedelta64(1, "D")
         if values.dtype.kind in "fiu":
             levels, codes = np.unique(values.to_numpy(float), return_inverse=True)
         else:

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from cvledger.core.files import replacing
 from cvledger.data.identity.copies import all_copies, obvious_copies
-from cvledger.data.identity.hashing import hash_words, mix
+from cvledger.data.identity.hashing import mix
 from cvledger.data.identity.joining import connect, join_units
 from cvledger.data.identity.keys import RowKeys
-from cvledger.data.reading.labels import plain_label
+from cvledger.data.reading.labels import label_digests
 from cvledger.data.table import Table
 
 # A row's entry is written once, when it is first seen. `arrival` counts the versions of the table
@@ -30,7 +30,7 @@ def assign_units(
     past, n = _read(path), len(table)
     place = pd.Index(past["identity"]).get_indexer(pd.Index(keys.identity))
     known = place >= 0
-    labels = hash_words(map(plain_label, table.schema.classes))
+    labels = label_digests(table.schema.classes)
     features = pd.util.hash_pandas_object(table.X, index=False).to_numpy()
     now = {
         "identity": keys.identity,

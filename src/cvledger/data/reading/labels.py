@@ -9,6 +9,7 @@ import pyarrow as pa
 from cvledger.config.schema import DataConfig
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError, suggest
+from cvledger.data.identity.hashing import hash_words
 from cvledger.data.reading.codes import has_leading_zeros
 from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.kinds import value_kind
@@ -37,7 +38,14 @@ def label_key(label: str) -> tuple[bool, float, str]:
     return (False, float(word), "") if _NUMBER.fullmatch(word) else (True, 0.0, loose(word))
 
 
-def plain_label(label: str) -> str:
+def label_digests(classes: list[str]) -> np.ndarray:
+    """Digest each class's plain form, or its spelling where two codes share that form."""
+    plain = [*map(_plain_label, classes)]
+    pairs = zip(plain, classes, strict=True)
+    return hash_words(form if plain.count(form) == 1 else label for form, label in pairs)
+
+
+def _plain_label(label: str) -> str:
     """Return the form that a label keeps when its file is saved again: `1` for `1.000000`."""
     is_word, number, word = label_key(label)
     return word if is_word else f"{number + 0.0:.15g}"
@@ -192,8 +200,8 @@ def _order(
     if positive is not None:
         chosen = _find(positive, classes, "data.positive")
     else:
-        yes = [label for label in classes if plain_label(label) in _YES]
-        if {"1", "2"} == set(map(plain_label, classes)):
+        yes = [label for label in classes if _plain_label(label) in _YES]
+        if {"1", "2"} == set(map(_plain_label, classes)):
             yes = []  # Numbered classes, not no and yes.
         chosen = yes[0] if len(yes) == 1 else min(reversed(classes), key=sizes.__getitem__)
     other = classes[1 - classes.index(chosen)]
