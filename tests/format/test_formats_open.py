@@ -27,8 +27,11 @@ def stored(request, tmp_path):
 
 def test_its_history_and_its_model_are_as_they_were(stored):
     then, now = json.loads((stored / "audit.json").read_text()), stored.audit()
-    for key in [*COUNTS, "searches", "looks"]:
+    for key in COUNTS:
         assert now[key] == then[key]
+    for key in ("searches", "looks"):
+        for old, new in zip(then[key], now[key], strict=True):
+            assert old.items() <= new.items()
     assert (now["cv_best"], now["test"]) == pytest.approx((then["cv_best"], then["test"]))
     assert now["cv_corrected"] == pytest.approx(then["cv_corrected"], abs=0.02)
     stored.cvledger("predict", "data/raw/table.csv", "-o", "again.csv")
@@ -65,7 +68,7 @@ def test_a_newer_format_is_refused_and_left_alone(stored):
     stored.client.set_tag(stored.runs("search")[0].info.run_id, "cvledger.format", FORMAT + 1)
     assert "Upgrade cvledger" in stored.cvledger("audit", ok=False)
     assert "Upgrade cvledger" in stored.set(model=logistic(7.0)).run(ok=False)
-    assert len(stored.runs("search")) == 2
+    assert len(stored.runs("search")) == stored.metrics["pool_searches"]
 
     about = stored / "models/winner/data/winner/winner.json"
     about.write_text(json.dumps({**json.loads(about.read_text()), "format": winner.FORMAT + 1}))

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from projects import logistic, table
+from projects import Project, logistic, table
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +102,8 @@ def test_a_look_taken_in_another_ledger_loses_the_rows_that_the_team_had_tuned_o
     reviewed.environment["MLFLOW_TRACKING_URI"] = empty_ledger
     for name in ("data/search", "data/looks"):
         shutil.rmtree(reviewed / name)
+    (reviewed / "reports/metrics.json").unlink()
+    reviewed.commit()
     reviewed.set(split={"seed": 7}).run()
     reviewed.commit()
     assert reviewed.metrics["test_rows"] == 40
@@ -112,7 +114,18 @@ def test_a_look_taken_in_another_ledger_loses_the_rows_that_the_team_had_tuned_o
     assert reviewed.metrics["test"] is None
 
 
-def test_a_leak_is_named_in_the_audit(project):
-    project.save(table().assign(hint=lambda rows: rows["y"].map({"yes": 1.5, "no": 0.5})))
-    project.run()
-    assert "all but gives" in project.cvledger("audit", "--markdown")
+def test_a_project_without_a_search_is_not_shown_another_projects(reviewed, tmp_path):
+    table(seed=3).to_csv(tmp_path / "other.csv", index=False)
+    Project(tmp_path).cvledger("init", "other", "--data", "other.csv", "--target", "y")
+    other = Project(tmp_path / "other", MLFLOW_TRACKING_URI=reviewed.uri)
+    assert "no search yet" in other.cvledger("audit")
+    assert other.audit()["pool_tries"] == 0
+
+
+def test_a_metric_named_in_the_ledger_is_never_imported(project):
+    code = "open('imported', 'w').close()\ndef hits(y, p):\n    return (y == p).mean()\n"
+    (project / "src/mine.py").write_text(code)
+    project.set(search={"metric": "mine.hits"}).run()
+    (project / "imported").unlink()
+    assert "mine.hits" in project.set(search={"metric": None}).cvledger("audit", ok=False)
+    assert not (project / "imported").exists()

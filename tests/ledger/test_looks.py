@@ -34,7 +34,8 @@ def test_the_budget_ends_looks_and_only_new_rows_renew_it(project):
     assert project.metrics["test"] is not None
     assert (project.metrics["test_looks"], project.metrics["pool_searches"]) == (2, 3)
 
-    assert "tuned on by earlier searches" in project.set(split={"seed": 1}).run()
+    project.set(split={"seed": 1}, search={"tune_on_test_rows": True})
+    assert "tuned on by earlier searches" in project.run()
     assert project.metrics["test"] is None
     assert project.metrics["test_rows_seen"] > 0.5
 

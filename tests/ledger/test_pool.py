@@ -96,12 +96,11 @@ def test_a_changed_label_reuses_no_fit(_searched, tmp_path):
     assert project.metrics["cv_best"] != _searched.metrics["cv_best"]
 
 
-def test_tries_on_a_small_holdout_are_counted_but_left_out(searched):
+def test_tries_on_a_small_holdout_stay_in_the_correction(searched):
     searched.set(cv="holdout").run()
-    done = searched.set(model=logistic(3.0), cv="stratified_kfold").run()
+    searched.set(model=logistic(3.0), cv="stratified_kfold").run()
     assert counts(searched) == (3, 6)
-    assert searched.metrics["pool_left_out"] == 3
-    assert "3 of them left out" in done
+    assert searched.metrics["pool_left_out"] == 0
 
 
 @pytest.mark.parametrize("harm", ["missing", "damaged"])

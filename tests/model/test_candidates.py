@@ -1,4 +1,4 @@
-"""Which settings are one candidate, and which candidates a sample takes."""
+"""The candidates that settings give, and those that a sample takes."""
 
 import pytest
 from projects import table
@@ -23,15 +23,16 @@ def plan(tmp_path_factory):
     return make
 
 
-def test_a_candidate_is_the_same_however_it_is_written(plan):
-    in_grid = plan(grid={"clf__max_depth": [3], "clf__criterion": "gini"}).keys
-    assert plan({**TREE, "max_depth": 3}, name="other").keys == in_grid
-    assert plan({**TREE, "max_depth": 4}).keys != in_grid
-    assert plan({**TREE, "max_features": 1}).keys != plan({**TREE, "max_features": 1.0}).keys
-
-
 def test_an_unseeded_estimator_gets_the_searchs_seed(plan):
-    assert plan(seed=5).keys == plan({**TREE, "random_state": 5}).keys != plan().keys
+    assert plan(seed=5).candidates[0].build()["clf"].random_state == 5
+    assert plan({**TREE, "random_state": 1}, seed=5).candidates[0].build()["clf"].random_state == 1
+
+
+def test_a_candidates_spec_builds_it_alone(plan):
+    whole = plan(grid={"clf__max_depth": [2, 3], "clf__max_features": [1, 1.0]})
+    for record, candidate in zip(whole.records, whole.candidates, strict=True):
+        (again,) = plan(record.spec["steps"]["clf"], record.spec["grid"]).candidates
+        assert repr(again.build()) == repr(candidate.build())
 
 
 def test_candidates_come_in_gridsearchcvs_order(plan):
@@ -42,6 +43,6 @@ def test_candidates_come_in_gridsearchcvs_order(plan):
 def test_a_larger_sample_of_a_huge_grid_keeps_the_smaller_one(plan):
     wide = {"from": 2, "to": 5000, "step": 1}
     grid = dict.fromkeys(["clf__max_depth", "clf__min_samples_leaf", "clf__max_leaf_nodes"], wide)
-    few, more = (set(plan(grid=grid, sample=count).keys) for count in (5, 20))
+    few, more = (set(map(str, plan(grid=grid, sample=count).values)) for count in (5, 20))
     assert (len(few), len(more)) == (5, 20)
     assert few < more

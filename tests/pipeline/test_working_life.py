@@ -37,11 +37,10 @@ def test_a_new_month_is_a_fresh_test_set(project):
     assert project.metrics["verdict"] == "test_withheld"
 
     project.save(frame)
-    done = project.set(split={"cutoff": "2025-10-01"}).run()
+    project.set(split={"cutoff": "2025-10-01"}).run()
     metrics = project.metrics
     assert (metrics["test_rows"], metrics["test_looks"], metrics["test_rows_seen"]) == (60, 2, 0)
-    assert (metrics["pool_tries"], metrics["pool_left_out"]) == (4, 3)
-    assert "Outside the correction: 3 earlier tries" in done
+    assert (metrics["pool_tries"], metrics["pool_left_out"]) == (4, 0)
 
 
 def test_the_defaults_flag_somebody_when_positives_are_rare(project):
@@ -97,3 +96,12 @@ def test_a_release_is_fitted_on_all_rows_and_says_so(project):
     expected = LogisticRegression().fit(X, y).predict_proba(X)[:, 1]
     np.testing.assert_allclose(pd.read_csv(project / "out.csv")["probability_yes"], expected, 1e-6)
     assert not project.runs("look")
+
+    import mlflow.pyfunc
+
+    stored = project.runs("search")[0].info.artifact_uri
+    release, winner = (
+        mlflow.pyfunc.load_model(f"{stored}/{name}") for name in ("release", "model")
+    )
+    np.testing.assert_allclose(release.predict(X)["probability_yes"], expected, 1e-6)
+    assert not np.allclose(winner.predict(X)["probability_yes"], expected, 1e-3)

@@ -10,11 +10,13 @@ from cvledger.core.files import read_json
 from cvledger.core.predictions import OutOfFold
 from cvledger.inference.comparison import ties
 from cvledger.inference.replay import Replay
+from cvledger.ledger.assessment import assess
+from cvledger.ledger.files import Files, write_files
 from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.runs import Entry, search_run
 from cvledger.ledger.outcome import SEALED, Outcome
-from cvledger.ledger.records import Files, write_files
-from cvledger.ledger.standing import assess
+from cvledger.ledger.scope import Scope
+from cvledger.ledger.winners import own_winner
 from cvledger.metrics.metric import get_metric
 from cvledger.report.contents import gather
 from cvledger.report.page import as_html
@@ -28,7 +30,8 @@ BRIER = get_metric("neg_brier_score", n_classes=2)
 def search(project, folder, grid, skill, seed=0, **changed):
     """Store a search in which candidate n sees the labels by `skill[n]`."""
     small = Files(project / "data/search")
-    y, arrays = small.rows.y, small.predictions("row", "fold")
+    y, stored = small.rows.y, small.predictions()
+    arrays = {"row": stored.row, "fold": stored.fold}
     noise = np.random.default_rng(seed).normal(size=(len(grid), len(arrays["row"])))
     proba = 1 / (1 + np.exp(-noise - np.outer(skill, 2.0 * y[arrays["row"]] - 1)))
     scores = BRIER.many(y[arrays["row"]], proba)
@@ -56,8 +59,10 @@ def contents_of(project, *searches):
     store = SimpleNamespace(
         entries=lambda kind: entries * (kind == "search"), files=lambda entry: files[entry.key]
     )
-    standing = assess(History(store, searches[-1]), None, Outcome(budget=3, withheld=SEALED))
-    return gather(standing, {}, read_json(project / "data/split/split.json"), [])
+    history = History(store, Scope.of_search(searches[-1]), searches[-1])
+    chosen = own_winner(history, BRIER, None, [])
+    found = assess(history, chosen, Outcome(key="", budget=3, withheld=SEALED), [])
+    return gather(found, read_json(project / "data/split/split.json"), [])
 
 
 @pytest.mark.slow
@@ -94,7 +99,7 @@ def test_the_marks_are_this_searchs_own_whatever_came_before(withheld, tmp_path)
     earlier = search(withheld, tmp_path, grid, np.full(12, 5.0), 1)
     own = search(withheld, tmp_path, grid, [0, 1] * 6, 2)
     stored = own.predictions()
-    tries = OutOfFold(stored["row"], stored["fold"], stored["proba"])
+    tries = OutOfFold(stored.row, stored.fold, stored.outputs["proba"])
     expected = np.flatnonzero(ties(Replay(BRIER, own.rows, [tries], on=0), own.search.winner))
     ranked = contents_of(withheld, earlier, own).ranked
     assert sorted(i.number for i in ranked if i.tied or i.winner) == list(expected)
@@ -117,7 +122,7 @@ def test_values_of_every_type_and_the_grids_edge(withheld, tmp_path, values, bes
     contents = contents_of(withheld, search(withheld, tmp_path, [{"a": v} for v in values], skill))
     (sweep,) = contents.sweeps
     assert edge in edge_note(sweep) and bool(edge) == bool(edge_note(sweep))
-    validation, *_, star = parameter_chart(contents.standing, sweep).series
+    validation, *_, star = parameter_chart(contents.assessment, sweep).series
     assert validation.x == x
     assert list(map(str, star.x)) == [str(values[best])]
 
@@ -136,4 +141,4 @@ def test_a_sampled_grid_shows_the_best_candidate_for_each_value(withheld, tmp_pa
     contents = contents_of(withheld, search(withheld, tmp_path, grid, [3, 0, 1, 1]))
     sweep = contents.sweeps[0]
     assert [item.number for item in sweep.points] == [0, 2, 3]
-    assert "best candidate with that value" in parameter_chart(contents.standing, sweep).note
+    assert "best candidate with that value" in parameter_chart(contents.assessment, sweep).note

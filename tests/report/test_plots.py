@@ -8,7 +8,7 @@ import yaml
 from projects import logistic
 from sklearn.metrics import roc_auc_score
 
-from cvledger.ledger.records import Files
+from cvledger.ledger.files import Files
 
 
 def points(project, name):
@@ -37,7 +37,7 @@ def test_the_files_are_those_that_dvc_yaml_defines_and_agree_with_the_metrics(bi
 def test_the_roc_plot_is_the_winners_on_the_validation_rows(withheld):
     files = Files(withheld / "data/search")
     stored = files.predictions()
-    area = roc_auc_score(files.rows.y[stored["row"]], stored["proba"][files.search.winner])
+    area = roc_auc_score(files.rows.y[stored.row], stored.outputs["proba"][files.search.winner])
     curve = [point["percent"] / 100 for point in points(withheld, "roc")]
     assert np.trapezoid(curve, dx=0.01) == pytest.approx(area, abs=0.005)
 

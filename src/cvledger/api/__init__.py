@@ -1,1 +1,1 @@
-"""The Python interface."""
+"""The Python interface: `Project` and `Try`, which use the ledger, and `SearchCV`."""

@@ -8,9 +8,12 @@ import sys
 import click
 
 from cvledger.cli.audit import audit
+from cvledger.cli.discard import discard
+from cvledger.cli.folds import folds
 from cvledger.cli.init import init
 from cvledger.cli.predict import predict
 from cvledger.cli.promote import promote
+from cvledger.cli.record import record
 from cvledger.cli.stage import stage
 from cvledger.cli.test import test
 from cvledger.cli.ui import ui
@@ -23,13 +26,13 @@ _ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_UV_AUTO_DETECT": "false",
 }
 
 
 @click.group(
-    commands=[init, test, audit, predict, promote, ui, stage],
+    commands=[init, test, audit, predict, promote, discard, folds, record, ui, stage],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="cvledger")

@@ -7,9 +7,10 @@ from cvledger.core import layout
 
 @click.command()
 @click.option("--reason", required=True, metavar="TEXT", help="Why now. It goes on record.")
-def test(reason: str) -> None:
+@click.option("--anyway", is_flag=True, help="Go on though the pool holds a clearly better try.")
+def test(reason: str, anyway: bool) -> None:
     """Spend one look at the test set on the current winner."""
-    from cvledger.project.look import approve_look
+    from cvledger.project.look import spend_look
 
     layout.enter_project()
-    approve_look(reason)
+    spend_look(reason, anyway=anyway)

@@ -25,7 +25,7 @@ def recipe_for(family: Family, task: str) -> Recipe:
 def expand(recipe: Recipe, family: str) -> list[dict[str, list[Any]]]:
     """Return the grid as GridSearchCV takes it: dictionaries of lists, without repeats."""
     return [
-        {name: _axis(axis, f"model.{family}.grid.{name}") for name, axis in part.items()}
+        {name: axis_values(axis, f"model.{family}.grid.{name}") for name, axis in part.items()}
         for part in _parts(recipe)
     ]
 
@@ -52,11 +52,20 @@ def names_parameter(name: str, path: str) -> bool:
     return f"__{path}".endswith(f"__{name}")
 
 
+def plain_value(value: Any) -> Any:
+    """Return a grid's value as a number or a short text, to show and to store."""
+    if isinstance(value, dict) and "_target_" in value:
+        given = (f"{k}={plain_value(v)}" for k, v in value.items() if not k.startswith("_"))
+        return f"{value['_target_'].rpartition('.')[2]}({', '.join(given)})"
+    finite = not isinstance(value, float) or abs(value) < float("inf")
+    return value if finite and not isinstance(value, dict | list) else str(value)
+
+
 def _parts(recipe: Recipe) -> list[dict[str, Any]]:
     return (recipe.grid or [{}]) if isinstance(recipe.grid, list) else [recipe.grid]
 
 
-def _axis(axis: Any, setting: str) -> list[Any]:
+def axis_values(axis: Any, setting: str) -> list[Any]:
     if isinstance(axis, dict) and "_target_" not in axis and _RANGE_KEYS & set(axis):
         axis = _range(axis, setting)
     values = axis if isinstance(axis, list) else [axis]

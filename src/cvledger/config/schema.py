@@ -107,6 +107,8 @@ class SearchConfig(Section):
     also: Names = []
     select: Literal["best", "one_std_err"] = "best"
     sample: Count | None = None
+    accepted_leaks: Names = []
+    tune_on_test_rows: bool = False
     seed: Seed = 0
 
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from cvledger.core.digest import digest
 from cvledger.core.files import replacing
+from cvledger.core.predictions import Rows
 from cvledger.data.reading.names import tidy
 
 if TYPE_CHECKING:
@@ -121,6 +122,11 @@ class Table:
     def labels(self) -> pd.Series:
         """The target under the user's name for it, and in the user's spelling."""
         return pd.Series(_label_values(self), index=self.index, name=self.schema.target)
+
+    @property
+    def rows(self) -> Rows:
+        """The table as the statistics see it."""
+        return Rows(self.y, self.schema.n_classes, self.unit, self.time, self.weight)
 
     def take(self, index: Any) -> Table:
         """Return the rows at these indices, or under this mask."""

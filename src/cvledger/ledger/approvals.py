@@ -19,6 +19,7 @@ class Approval(BaseModel):
     by: str
     date: date
     candidates: int | str = 1  # test.candidates when it was given
+    tried: str = ""  # the try's key. An approval that has one was written after its look was taken
 
 
 def read_approvals(path: Path) -> list[Approval]:
@@ -30,7 +31,12 @@ def read_approvals(path: Path) -> list[Approval]:
         ) from None
 
 
-def add_approval(path: Path, approval: Approval) -> None:
+def add_approval(path: Path, approval: Approval) -> bool:
+    """Return False if the file has approved this already."""
+    given = [(old.look, old.candidates) for old in read_approvals(path)]
+    if (approval.look, approval.candidates) in given:
+        return False
     entry = approval.model_dump(exclude_defaults=True)
     before = path.read_text(encoding="utf-8").rstrip("\n")
     write_text(path, f"{before}\n{yaml.safe_dump([entry], sort_keys=False, allow_unicode=True)}")
+    return True

@@ -1,22 +1,24 @@
-"""Which of the ledger's searches and looks concern this table and this target."""
+"""Which of the ledger's entries concern this table and this target."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
+from cvledger.core.predictions import Rows
 from cvledger.data.identity.keys import match_rows
+from cvledger.ledger.files import Damaged, Files, Look
 from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.mlflow.store import Store
 from cvledger.ledger.mlflow.writing import tidy
-from cvledger.ledger.outcome import usable_rows
-from cvledger.ledger.records import Damaged, Files, SomeRows
+from cvledger.ledger.records import SearchRecord
+from cvledger.ledger.scope import Scope
 from cvledger.ledger.targets import compare_labels
 
 T = TypeVar("T")
-_KINDS = ("search", "look")
+_KINDS = ("search", "look", "note")
 
 
 @dataclass(frozen=True)
@@ -37,111 +39,156 @@ class Past:
 
 
 class History:
-    """The searches and looks, by anyone, on rows of the table that `files` describes."""
+    """The searches, looks and notes, by anyone, on rows of today's table.
 
-    def __init__(self, store: Store, files: Files, *, tidy_up: bool = False) -> None:
-        self.store, self.files = store, files
+    `own` is the workspace's copy of a search, and `own_looks` are those of looks. They are read
+    in place of the ledger's, so they serve even where the ledger's files are lost.
+    """
+
+    def __init__(
+        self, store: Store, scope: Scope, own: Files | None = None, own_looks: Sequence[Files] = ()
+    ) -> None:
+        self.store, self.scope, self.own = store, scope, own
         self.searches: list[Past] = []
         self.looks: list[Past] = []
         self.unmatched = 0  # searches of this project and target that share no row with the table
-        self._training_row = np.full(len(files.keys), -1)
-        self._training_row[files.position] = np.arange(len(files.position))
-        record = files.search
-        self._matches: dict[str, np.ndarray | None] = {record.table: np.arange(len(files.keys))}
-        self._overlaps: dict[str, Overlap | None] = {
-            record.rows: self._overlap(record.table, files)
-        }
+        self._own_looks = {files.folder.name: files for files in own_looks}
+        self._training_row = np.full(len(scope.keys), -1)
+        self._training_row[scope.position] = np.arange(len(scope.position))
+        table = scope.keys.digest
+        self._matches: dict[str, np.ndarray | None] = {table: np.arange(len(scope.keys))}
+        self._overlaps = {scope.rows_key: self._overlap(table, scope.position, scope.rows)}
         self._listed: dict[str, list[Entry]] = {}
         self.refresh()
-        if tidy_up:
-            tidy(store, self._listed["search"] + self._listed["look"])
 
-    @property
-    def entry(self) -> Entry:
-        """The entry of the search that `files` describes."""
-        return next(past.entry for past in self.searches if past.entry.key == self.files.search.key)
-
-    def refresh(self, only: str | None = None) -> None:
-        """Read the ledger again: its searches and its looks, or `only` one of these kinds."""
-        record = self.files.search
-        self._listed |= {kind: self.store.entries(kind) for kind in ([only] if only else _KINDS)}
-        self._entries = [entry for kind in _KINDS for entry in self._listed[kind] if entry.stored]
+    def refresh(self, *kinds: str) -> None:
+        """Read the ledger again: all of it, or only these kinds of entry."""
+        self._listed |= {kind: self.store.entries(kind) for kind in kinds or _KINDS}
+        self._entries = [entry for kind in _KINDS[:2] for entry in self._stored(kind)]
         self.searches, self.looks, self.unmatched = [], [], 0
-        seen: set[str] = set()
-        related: set[str] = set()
+        scope, related = self.scope, set()
         for entry in self._entries:
-            if entry.key in seen:
+            if entry.key in related:
                 continue
-            seen.add(entry.key)
             overlap = self._overlap_of(entry)
-            named = entry.tag("target").casefold() == record.target.casefold()
+            named = entry.tag("target").casefold() == scope.target.casefold()
             is_search = entry.tag("kind") == "search"
             if overlap is None:
                 # Without its rows it cannot be ruled out, so its project and target decide.
-                concerned = named and (
-                    entry.tag("project") == record.origin.project
-                    or entry.tag("table") == record.table
-                )
+                concerned = named and self._is_ours(entry)
             elif len(overlap.position):
                 concerned = named or overlap.same_labels or entry.tag("search") in related
             else:
                 concerned = False
-                ours = is_search and entry.tag("project") == record.origin.project
-                same_file = entry.params.get("data.path") == record.config["data"]["path"]
+                ours = is_search and entry.tag("project") == scope.project
+                same_file = entry.params.get("data.path") == scope.data_path
                 self.unmatched += ours and (named or same_file)
             if concerned:
                 (self.searches if is_search else self.looks).append(Past(entry, overlap))
                 related.add(entry.key)
+        self.discarded = self._discarded()  # the reason for each discarded try, by its key
+
+    def tidy(self) -> None:
+        tidy(self.store, [entry for kind in _KINDS for entry in self._listed[kind]])
+
+    def search(self, key: str) -> Past | None:
+        return next((past for past in self.searches if past.entry.key == key), None)
+
+    @property
+    def every_look(self) -> set[str]:
+        """The keys of all the ledger's looks, at any rows."""
+        return {entry.key for entry in self._stored("look")}
+
+    def notes(self, about: str) -> list[Entry]:
+        """Return the notes of one kind on this project, this table or one of these tries."""
+        notes = [entry for entry in self._stored("note") if entry.tag("about") == about]
+        searches = [past.entry for past in self.searches] if notes else []
+        keys = {key for entry in searches for key in (entry.key, *entry.tries) if key}
+        return [note for note in notes if self._is_ours(note) or note.tag("of") in keys]
+
+    def _discarded(self) -> dict[str, str]:
+        reasons: dict[str, str] = {}
+        for note in self.notes("discard"):
+            search = self.search(note.tag("of"))
+            keys = search.entry.tries if search else [note.tag("of")]
+            reasons |= dict.fromkeys(filter(None, keys), note.tag("reason"))
+        return reasons
+
+    def files(self, past: Past) -> Files:
+        if self.own and self.own.search.key == past.entry.key:
+            return self.own
+        return self.store.files(past.entry)
+
+    def batches(self, past: Past) -> Iterator[tuple[int, SearchRecord]]:
+        """Yield the number and the record of those batches of a search that can be read."""
+        for number in range(past.entry.batches):
+            try:
+                yield number, self.files(past).batch(number)
+            except Damaged:
+                continue
+
+    def look_files(self, past: Past) -> Files | None:
+        """Return a whole copy of a look, or None if it is lost."""
+        for files in filter(
+            None, (self._own_looks.get(past.entry.key), self.store.files(past.entry))
+        ):
+            with suppress(Damaged):
+                _ = files.look, files.keys
+                return files
+        return None
+
+    def position_of(self, look: Look) -> np.ndarray:
+        """Return the place of each of a look's rows in today's table, or -1."""
+        match = self._matches.get(look.record.table)
+        return np.full(len(look.position), -1) if match is None else match[look.position]
 
     def tuned_on(self, before: float = np.inf) -> np.ndarray:
-        """Return, for each row of the table, whether any search has trained or validated on it."""
-        earlier = [past for past in self.searches if past.overlap and past.entry.time < before]
-        return self._count(earlier) > 0
+        """Return, for each row of the table, whether a search may have trained or validated on it.
 
-    def newly_tuned_on(self) -> int:
-        """Count the rows that earlier searches held out, and that this one was first to use."""
-        start, held_out = self.entry.time, np.zeros(len(self.files.keys), dtype=bool)
-        for table in {past.entry.tag("table") for past in self.searches if past.entry.time < start}:
-            if (match := self._matches[table]) is not None:
-                held_out[match[match >= 0]] = True
-        return int((held_out & ~self.tuned_on(start))[self.files.position].sum())
-
-    def untuned(self, look: Files) -> Files | None:
-        """Return a look without the rows that a search had tuned on, or None if too few are left.
-
-        A look takes no such row, unless that search was then in another ledger.
+        A search whose rows are lost counts against all.
         """
-        past = next((past for past in self.looks if past.entry.key == look.look.key), None)
-        if past is None or (match := self._matches.get(look.look.table)) is None:
-            return look
-        position = match[look.position]
-        tuned = (position >= 0) & self.tuned_on(past.entry.time)[position]
-        if not tuned.any():
-            return look
-        usable = usable_rows(tuned, np.zeros(len(tuned)), 1)
-        return SomeRows(look.folder, look, usable) if usable.any() else None
+        return self._count([past for past in self.searches if past.entry.time < before]) > 0
 
-    def looks_at(self) -> np.ndarray:
+    def held_out(self, before: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+        """Return masks of the rows that searches knew and kept clear of, and of the new rows."""
+        known = np.zeros(len(self.scope.keys), dtype=bool)
+        for table in {p.entry.tag("table") for p in self.searches if p.entry.time < before}:
+            if (match := self._matches.get(table)) is not None:
+                known[match[match >= 0]] = True
+        return known & ~self.tuned_on(before), ~known
+
+    def looks_for(self, *, decisions: bool) -> list[Past]:
+        """Return the looks that count for a score. Those at a new threshold tell only of labels."""
+        return [past for past in self.looks if decisions or not past.entry.tag("threshold_of")]
+
+    def looks_at(self, *, decisions: bool) -> np.ndarray:
         """Return each row's number of looks. A look whose rows are lost counts against all."""
-        return self._count(self.looks)
+        return self._count(self.looks_for(decisions=decisions))
+
+    def _stored(self, kind: str) -> list[Entry]:
+        return [entry for entry in self._listed[kind] if entry.stored]
+
+    def _is_ours(self, entry: Entry) -> bool:
+        scope = self.scope
+        return entry.tag("project") == scope.project or entry.tag("table") == scope.keys.digest
 
     def _count(self, pasts: list[Past]) -> np.ndarray:
-        counts = np.zeros(len(self.files.keys), dtype=np.int64)
+        counts = np.zeros(len(self.scope.keys), dtype=np.int64)
         for past in pasts:
             counts[past.overlap.position if past.overlap else slice(None)] += 1
         return counts
 
     def _overlap_of(self, entry: Entry) -> Overlap | None:
-        if entry.key == self.files.search.key:
-            return self._overlaps[self.files.search.rows]
+        if self.own and entry.key == self.own.search.key:
+            return self._overlaps[self.scope.rows_key]
         table, rows = entry.tag("table"), entry.tag("rows")
         if table not in self._matches:
             self._matches[table] = self._from_any(
-                "table", table, lambda files: match_rows(files.keys, self.files.keys)
+                "table", table, lambda files: match_rows(files.keys, self.scope.keys)
             )
         if rows not in self._overlaps:
             self._overlaps[rows] = self._from_any(
-                "rows", rows, lambda files: self._overlap(table, files)
+                "rows", rows, lambda files: self._overlap(table, files.position, files.rows)
             )
         return self._overlaps[rows]
 
@@ -149,16 +196,19 @@ class History:
         """Read what several entries hold alike from the first whose copy is whole."""
         for entry in self._entries:
             if entry.tag(tag) == value:
-                with suppress(Damaged):
-                    return read(self.store.files(entry))
+                for files in filter(
+                    None, (self.store.files(entry), self._own_looks.get(entry.key))
+                ):
+                    with suppress(Damaged):
+                        return read(files)
         return None
 
-    def _overlap(self, table: str, files: Files) -> Overlap | None:
+    def _overlap(self, table: str, position: np.ndarray, rows: Rows) -> Overlap | None:
         if (match := self._matches[table]) is None:
             return None
-        position = match[files.position]
+        position = match[position]
         index = np.where(position >= 0, self._training_row[position], -1)
         shared = np.flatnonzero(index >= 0)
-        agree, classes, same = compare_labels(files.rows, shared, self.files.rows, index[shared])
+        agree, classes, same = compare_labels(rows, shared, self.scope.rows, index[shared])
         index[shared[~agree]] = -1
         return Overlap(position[position >= 0], len(shared), index, classes, same)

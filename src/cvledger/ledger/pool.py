@@ -1,146 +1,243 @@
-"""The tries that the correction runs over, and a count of those that it must leave out."""
+"""Every try on these rows, in order of time, and those among them that the correction runs over."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from cvledger.core.predictions import OutOfFold
+from cvledger.core.digest import digest
+from cvledger.core.evaluation import CandidateRecord
+from cvledger.core.leaks import Leak
+from cvledger.core.predictions import OutOfFold, Output, Predictions, Rows
+from cvledger.inference.replay import Replay
+from cvledger.ledger.files import Damaged
 from cvledger.ledger.history import History, Overlap, Past
-from cvledger.ledger.records import Damaged, Files
+from cvledger.ledger.mlflow.runs import Entry
+from cvledger.ledger.records import SearchRecord
 from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule
 
-MIN_COVERAGE = 0.9
+LEADING_COVERAGE = 0.9
+"""A try leads only if it predicted this share of the rows: a score on fewer is not comparable."""
+
 LOST = "their stored predictions are missing or damaged"
-OTHER_RULES = "they obeyed other group or time rules"
-OTHER_ROWS = "they predicted too few of these rows with these labels"
+OTHER_RULES = "their folds did not obey these group and time rules"
+OTHER_ROWS = "they predicted none of these rows with these labels"
 NO_OUTPUT = "they lack the output that this metric needs"
+
+
+@dataclass(eq=False)
+class PoolTry:
+    """A try, as the search that first made it has it. `record` is None where that is lost."""
+
+    key: str
+    search: Entry
+    record: SearchRecord | None = None
+    batch: int = 0
+    index: int = 0  # among the batch's candidates
+    left_out: str | None = LOST  # why it is outside the correction
+    coverage: float = 0.0  # the share of the validation rows that it predicted
+    leaks: list[Leak] = field(default_factory=list)
+    discarded: str | None = None  # the reason given
+
+    @property
+    def candidate(self) -> CandidateRecord:
+        if self.record is None:
+            return CandidateRecord(family="", name="(its record is lost)", key=self.key)
+        return self.record.candidates[self.index]
 
 
 @dataclass
 class Pool:
-    """`blocks` has one item for each search that added a usable try, oldest first."""
+    """`members` are the tries in the correction, numbered as a `Replay` of `blocks` has them."""
 
+    metric: Metric
+    rule: Rule | None  # set where the metric is scored at a chosen threshold
+    rows: Rows
+    searches: list[Entry] = field(default_factory=list)
+    tries: dict[str, PoolTry] = field(default_factory=dict)  # all of them, by key
     blocks: list[OutOfFold] = field(default_factory=list)
-    sources: list[tuple[Past, np.ndarray]] = field(default_factory=list)  # with candidate numbers
-    places: dict[str, tuple[int, int]] = field(default_factory=dict)  # of each try, by its key
-    searches: list[Past] = field(default_factory=list)
-    left_out: Counter[str] = field(default_factory=Counter)  # tries, by reason
+    members: list[PoolTry] = field(default_factory=list)
+    places: dict[str, tuple[int, int]] = field(default_factory=dict)  # block and try, by key
+    _replays: dict[str, Replay] = field(default_factory=dict)
 
     @property
-    def tries(self) -> int:
-        return len(self.places) + self.left_out.total()
+    def left_out(self) -> Counter[str]:
+        """The number of tries outside the correction, by reason."""
+        return Counter(tried.left_out for tried in self.tries.values() if tried.left_out)
 
-    @property
-    def incomplete(self) -> bool:
-        return LOST in self.left_out
+    def replay(self, key: str) -> tuple[Replay, int]:
+        """Return the pool's replay on one try's validation rows, and that try's number in it."""
+        block = self.places[key][0]
+        if (rows := digest(np.unique(self.blocks[block].row))) not in self._replays:
+            self._replays[rows] = Replay(
+                self.metric, self.rows, self.blocks, on=block, rule=self.rule
+            )
+        return self._replays[rows], self._replays[rows].number(self.places[key])
+
+    def scores(self) -> np.ndarray:
+        """Return each member's score, on the rows of the try that predicted the most."""
+        if not self.members:
+            return np.empty(0)
+        return self.replay(max(self.members, key=lambda tried: tried.coverage).key)[0].scores
+
+    def contenders(self, *, with_leaks: bool = True) -> np.ndarray:
+        """Return the numbers of the members that may lead."""
+        free = [n for n, tried in enumerate(self.members) if tried.discarded is None]
+        free = [n for n in free if with_leaks or not self.members[n].leaks]
+        widest = max((self.members[n].coverage for n in free), default=0.0)
+        enough = LEADING_COVERAGE * widest
+        return np.array([n for n in free if self.members[n].coverage >= enough], dtype=int)
+
+    def leader(self, *, with_leaks: bool = True) -> PoolTry | None:
+        number = first_best(self.scores(), self.contenders(with_leaks=with_leaks))
+        return None if number is None else self.members[number]
+
+    def rank(self, key: str) -> int:
+        """Return a member's place among the contenders, from 1."""
+        replay, number = self.replay(key)
+        lead = replay.scores[self.contenders()] - replay.scores[number]
+        return 1 + int((lead > 1e-11 * abs(replay.scores[number])).sum())
 
 
-def stored_tries(files: Files, metric: Metric, rule: Rule | None) -> tuple[OutOfFold, np.ndarray]:
-    """Return what the metric reads for each candidate of a search, and which of them have it.
-
-    Under a rule that is the value to compare with a threshold: a probability, else a score.
-    """
-    names = ["proba", "score"] if rule else list(metric.reads)
-    if rule and rule.number is not None:
-        names = ["proba"]
-    arrays = files.predictions("row", "fold", "has_label", *names, *(f"has_{n}" for n in names))
-    has = np.zeros(len(arrays["has_label"]), dtype=bool)
-    values = np.empty((len(has), 0))
-    for name in filter(arrays.__contains__, names):
-        offered = arrays[f"has_{name}"] & ~has
-        if has.any():
-            values[offered] = arrays[name][offered]
-        else:
-            values = arrays[name]
-        has |= offered
-    return OutOfFold(arrays["row"], arrays["fold"], values), has
+def first_best(scores: np.ndarray, among: np.ndarray) -> int | None:
+    """Return the earliest try `among` these with the best score, if any has a score."""
+    among = among[np.isfinite(scores[among])]
+    return int(among[scores[among].argmax()]) if len(among) else None
 
 
-def gather_pool(history: History, metric: Metric, rule: Rule | None = None) -> Pool:
-    """Collect each try once, under the search that first made it."""
-    record = history.files.search
-    own, own_has = stored_tries(history.files, metric, rule)
-    own_number = {key: number for number, key in enumerate(record.tries) if key}
-    validated = np.zeros(len(history.files.position), dtype=bool)
-    validated[own.row] = True
-
-    pool = Pool()
-    reasons: dict[str, str] = {}
-    for past in history.searches:
-        if past.overlap and not past.overlap.shared:
-            continue
-        pool.searches.append(past)
-        keys = past.entry.tries
-        new = {key: number for number, key in enumerate(keys) if key and key not in pool.places}
-        ours = {key: own_number[key] for key in new if key in own_number}
-        others = {key: number for key, number in new.items() if key not in ours}
-        # Tries that this search repeated count as made then, with the predictions of now.
-        groups = [(ours, own, own_has)] if ours else []
-        if others:
-            loaded = on_todays_rows(history, past, metric, rule, validated)
-            if isinstance(loaded, str):
-                reasons |= dict.fromkeys(others, loaded)
-            else:
-                groups.append((others, *loaded))
-        for numbers, tries, has in groups:
-            usable = {key: number for key, number in numbers.items() if has[number]}
-            reasons |= dict.fromkeys(numbers.keys() - usable.keys(), NO_OUTPUT)
-            if usable:
-                pool.places |= {key: (len(pool.blocks), at) for at, key in enumerate(usable)}
-                chosen = list(usable.values())
-                values = tries.values if len(chosen) == len(has) else tries.values[chosen]
-                pool.blocks.append(OutOfFold(tries.row, tries.fold, values))
-                pool.sources.append((past, np.array([new[key] for key in usable])))
-    pool.left_out.update(reason for key, reason in reasons.items() if key not in pool.places)
+def gather_pool(
+    history: History,
+    metric: Metric,
+    rule: Rule | None,
+    validation_rows: np.ndarray,
+    accepted: Collection[str] = (),
+) -> Pool:
+    """Collect each try once, in the batch that first made it. `accepted` names checked leaks."""
+    pool = Pool(metric, rule, history.scope.rows)
+    searches = [past for past in history.searches if not past.overlap or past.overlap.shared]
+    pool.searches = [past.entry for past in searches]
+    reader = _Reader(history, pool, validation_rows)
+    batches = [(past, *batch) for past in searches for batch in history.batches(past)]
+    # The workspace's copy of a repeated search stands where the ledger's first one does.
+    batches.sort(key=lambda item: item[2].origin.time if item[1] else item[0].entry.time)
+    for past, number, record in batches:
+        new = {}
+        for index, candidate in enumerate(record.candidates):
+            if candidate.error:
+                continue
+            key = candidate.key
+            first = PoolTry(key, past.entry, record, number, index)
+            tried = pool.tries.setdefault(key, first)
+            # The latest evidence holds: a leaky column that a try never used may since have gone.
+            tried.leaks = [leak for leak in record.leaks_of(candidate) if leak.name not in accepted]
+            if tried.left_out and (key not in new or index == record.winner):
+                new[key] = index
+        reader.add(past, number, record, new)
+    for entry in pool.searches:
+        for key in filter(None, entry.tries):
+            pool.tries.setdefault(key, PoolTry(key, entry))
+    for key, reason in history.discarded.items():
+        if key in pool.tries:
+            pool.tries[key].discarded = reason
     return pool
 
 
-def on_todays_rows(
-    history: History,
-    past: Past,
-    metric: Metric,
-    rule: Rule | None,
-    validated: np.ndarray,
-    coverage: float = MIN_COVERAGE,
-) -> tuple[OutOfFold, np.ndarray] | str:
-    """Return an earlier search's tries on today's rows and classes, or why they cannot be."""
+class _Reader:
+    """Brings each batch's predictions onto today's rows and classes."""
 
-    def covers(rows: np.ndarray) -> bool:
-        predicted = np.zeros_like(validated)
-        predicted[rows[rows >= 0]] = True
-        return bool((predicted & validated).sum() >= max(2, coverage * validated.sum()))
+    def __init__(self, history: History, pool: Pool, validation_rows: np.ndarray) -> None:
+        self._history, self._pool = history, pool
+        self._validated = np.zeros(len(history.scope.position), dtype=bool)
+        self._validated[validation_rows] = True
+        self._reads = pool.rule.reads if pool.rule else pool.metric.reads
+        own = history.own
+        self._own = own.predictions(0, self._reads) if own else None
+        self._own_index = {key: at for at, key in enumerate(own.search.tries)} if own else {}
+        if own:
+            self._own_index[own.search.best.key] = own.search.winner
 
-    if past.overlap is None:
-        return LOST
-    if past.entry.tag("rules") != history.files.search.rules:
-        return OTHER_RULES
-    if not covers(past.overlap.index):
-        return OTHER_ROWS
-    try:
-        tries, has = stored_tries(history.store.files(past.entry), metric, rule)
-    except Damaged:
-        return LOST
-    row = past.overlap.index[tries.row]
-    if not covers(row):
-        return OTHER_ROWS
-    if not has.any():
-        return NO_OUTPUT
-    kept = (row >= 0) & validated[row]
-    values = tries.values if kept.all() else tries.values[:, kept]
-    is_label = metric.needs == "label" and not rule
-    is_score = metric.needs == "score" and not rule
-    values = _recode(values, past.overlap, is_label=is_label, is_score=is_score)
-    return OutOfFold(row[kept], tries.fold[kept], values), has
+    def add(self, past: Past, number: int, record: SearchRecord, new: dict[str, int]) -> None:
+        """Add the `new` tries of a batch, given with their places in it."""
+        blocks = len(self._pool.blocks)
+        # A try that the workspace's search repeats needs no file, and covers all of today's rows.
+        if ours := {key: self._own_index[key] for key in new if key in self._own_index}:
+            assert self._own is not None
+            self._add(self._own, ours, blocks)
+        if others := {key: index for key, index in new.items() if key not in ours}:
+            found = self._on_todays_rows(past, number, record)
+            if isinstance(found, str):
+                self._leave_out(others, found)
+            else:
+                self._add(found, others, blocks)
+
+    def _leave_out(self, keys: Collection[str], reason: str) -> None:
+        for key in keys:
+            self._pool.tries[key].left_out = reason
+
+    def _add(self, predictions: Predictions, tries: dict[str, int], first_block: int) -> None:
+        pool = self._pool
+        whole, has = predictions.read(self._reads)
+        self._leave_out([key for key, index in tries.items() if not has[index]], NO_OUTPUT)
+        usable = {key: index for key, index in tries.items() if has[index]}
+        for group, kept in _by_folds(predictions, usable):
+            covered = self._validated[np.unique(whole.row[kept])].sum()
+            if covered < 2:
+                self._leave_out(group, OTHER_ROWS)
+                continue
+            chosen = list(group.values())
+            values = whole.values if chosen == list(range(len(has))) else whole.values[chosen]
+            values = values if kept.all() else values[:, kept]
+            for at, key in enumerate(group):
+                tried = pool.tries[key]
+                tried.left_out, tried.coverage = None, covered / self._validated.sum()
+                pool.places[key] = len(pool.blocks), at
+                pool.members.append(tried)
+            together = len(pool.blocks) > first_block
+            pool.blocks.append(OutOfFold(whole.row[kept], whole.fold[kept], values, together))
+
+    def _on_todays_rows(self, past: Past, number: int, record: SearchRecord) -> Predictions | str:
+        if past.overlap is None:
+            return LOST
+        if record.rules != self._history.scope.rules:
+            return OTHER_RULES
+        if (past.overlap.index < 0).all():
+            return OTHER_ROWS
+        try:
+            found = self._history.files(past).predictions(number, self._reads)
+        except Damaged:
+            return LOST
+        return on_todays_rows(found, past.overlap)
 
 
-def _recode(values: np.ndarray, overlap: Overlap, *, is_label: bool, is_score: bool) -> np.ndarray:
-    classes = overlap.classes
+def _by_folds(
+    predictions: Predictions, tries: dict[str, int]
+) -> Iterator[tuple[dict[str, int], np.ndarray]]:
+    """Group the tries that ran on the same folds, each group with a mask of its slots."""
+    groups: dict[bytes, dict[str, int]] = {}
+    for key, index in tries.items():
+        groups.setdefault(predictions.scored[index].tobytes(), {})[key] = index
+    for folds, group in sorted(groups.items(), key=lambda item: -sum(item[0])):
+        yield group, np.frombuffer(folds, bool)[predictions.fold]
+
+
+def on_todays_rows(found: Predictions, overlap: Overlap) -> Predictions:
+    """Keep the slots whose row is a training row today, with the same label."""
+    row = overlap.index[found.row]
+    kept = slice(None) if (row >= 0).all() else row >= 0
+    outputs = {
+        kind: _recode(kind, values[:, kept], overlap.classes)
+        for kind, values in found.outputs.items()
+    }
+    return replace(found, row=row[kept], fold=found.fold[kept], outputs=outputs)
+
+
+def _recode(kind: Output, values: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     if classes is None or (classes == np.arange(len(classes))).all():
         return values
-    if is_label:
+    if kind == "label":
         return classes[values.astype(int)].astype(values.dtype)
     if values.ndim == 3:
         return values[..., np.argsort(classes)]
-    return -values if is_score else 1 - values
+    return -values if kind == "score" else 1 - values

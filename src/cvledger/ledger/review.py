@@ -8,11 +8,12 @@ import numpy as np
 
 from cvledger.core.console import counted
 from cvledger.core.errors import UserError
-from cvledger.core.predictions import Estimate, OutOfFold
-from cvledger.inference.comparison import difference
+from cvledger.core.predictions import Estimate
+from cvledger.inference.comparison import gain
+from cvledger.inference.replay import Replay
+from cvledger.ledger.assessment import Assessment
+from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.writing import snapshot_tag
-from cvledger.ledger.pool import on_todays_rows
-from cvledger.ledger.standing import Standing
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class Comparison:
         return "worse" if self.difference.high < 0 else "undecided"
 
 
-def faults_of(claimed: dict[str, Any], standing: Standing | None, committed: int) -> list[str]:
+def faults_of(claimed: dict[str, Any], found: Assessment | None, committed: int) -> list[str]:
     """Return what keeps a commit's metrics from passing. Runs after `committed` play no part."""
-    if standing is None:
+    if found is None:
         return ["The ledger does not have the search behind these metrics."]
-    entry, faults = standing.history.entry, []
+    entry, faults = found.entry, []
     # A run that was deleted in the UI takes no further reports, so its best score must do.
     same_best = isclose(entry.metrics["cv_best"], claimed.get("cv_best") or 0, rel_tol=1e-9)
     if not entry.tag(snapshot_tag(claimed)) and not (entry.deleted and same_best):
@@ -41,21 +42,27 @@ def faults_of(claimed: dict[str, Any], standing: Standing | None, committed: int
             "The ledger has the search, but no report with these figures. They were edited, "
             "or made against another ledger: run `dvc repro --force --single-item report`."
         )
-    elif claimed.get("test_rows") not in (None, standing.figures()["test_rows"]):
+    elif claimed.get("test_rows") not in (None, found.figures()["test_rows"]):
         faults.append(
             "The ledger does not bear out the test score: it lacks the look, or searches had "
             "tuned on its rows. Run `dvc repro --force --single-item report`."
         )
+    if missing := found.outcome.missing:
+        faults.append(
+            f"The commit's history has {counted(missing, 'look')} that the ledger lacks. Use the "
+            "team's ledger, or copy it with --import-from."
+        )
     if refused := claimed.get("looks_refused"):
         faults.append(
             f"The commit asked for {counted(refused, 'look')} that the ledger refused. To go "
-            "without, remove the approval from looks.yaml or turn test.auto off, and run again."
+            "without, turn test.auto off or lower test.candidates, and run again."
         )
-    looked = [
-        past.entry for past in standing.history.looks if past.entry.key == claimed.get("look")
-    ]
+    if "suspected_leak" in (claimed.get("verdict"), found.verdict.name):
+        names = ", ".join(leak.name for leak in found.leaks) or "see the report"
+        faults.append(f"The verdict is suspected_leak ({names}), so there is no score to claim.")
+    looked = [look for look in found.looks if look.key == claimed.get("look")]
     left_out = claimed.get("test") is None and looked and looked[0].time <= committed
-    if "unexplained_gap" in (claimed.get("verdict"), left_out and standing.verdict.name):
+    if "unexplained_gap" in (claimed.get("verdict"), left_out and found.verdict.name):
         faults.append("The test score is worse than selection and chance explain.")
     return faults
 
@@ -66,30 +73,20 @@ def claimed_search(metrics: dict[str, Any]) -> str:
     return key if key.isascii() and key.isalnum() else "none"
 
 
-def compare(standing: Standing, revision: str, key: str) -> Comparison:
+def compare(history: History, found: Assessment, revision: str, key: str) -> Comparison:
     """Set the winner against that of the search `key`, on the validation rows that both have."""
-    history, pool, record = standing.history, standing.pool, standing.record
-    past = next((past for past in pool.searches if past.entry.key == key), None)
-    if past is None:
+    pool, past = found.pool, history.search(key)
+    if past is None or past.entry not in pool.searches:
         raise UserError(
             f"The ledger has no search of {revision} on these training rows and this target, so "
             f"there is nothing to compare. If {revision} used another ledger, import it with "
             "--import-from."
         )
-    theirs = record if key == record.key else history.store.files(past.entry).search
-    blocks, ours = list(pool.blocks), pool.places[record.best.key]
-    if (place := pool.places.get(theirs.best.key)) is None:
-        validated = np.zeros(len(history.files.position), dtype=bool)
-        validated[blocks[ours[0]].row] = True
-        loaded = on_todays_rows(history, past, standing.metric, standing.rule, validated, 0)
-        if isinstance(loaded, str) or not loaded[1][theirs.winner]:
-            reason = loaded if isinstance(loaded, str) else "its winner cannot give this metric"
-            raise UserError(f"The tries of {revision} cannot be compared with these: {reason}.")
-        tries, has = loaded
-        place = len(blocks), int(has[: theirs.winner].sum())
-        blocks.append(OutOfFold(tries.row, tries.fold, tries.values[has]))
-    estimate = difference(
-        standing.metric, history.files.rows, blocks, ours, place, rule=standing.rule
-    )
-    rows = len(np.intersect1d(blocks[ours[0]].row, blocks[place[0]].row))
-    return Comparison(revision, theirs.best.name, rows, estimate)
+    best = history.files(past).search.best
+    if reason := pool.tries[best.key].left_out:
+        raise UserError(f"The tries of {revision} cannot be compared with these: {reason}.")
+    ours, theirs = pool.places[found.record.best.key], pool.places[best.key]
+    shared = np.intersect1d(pool.blocks[ours[0]].row, pool.blocks[theirs[0]].row)
+    replay = Replay(pool.metric, pool.rows, pool.blocks, on=ours[0], rule=pool.rule, index=shared)
+    difference = gain(replay, replay.number(ours), replay.number(theirs))
+    return Comparison(revision, best.name, len(shared), difference)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -35,28 +36,22 @@ def at_thresholds(
 
     A candidate that offers nothing to compare fails if `insist`, and else keeps its own labels.
     """
-    y = train.y[result.predictions.row]
-    weight = None if train.weight is None else train.weight[result.predictions.row]
-    usable = [name for name in ("proba", "score") if name in result.predictions.outputs]
-    usable = [name for name in usable if name == "proba" or rule.number is None]
+    made = result.predictions
+    y, weight = train.y[made.row], None if train.weight is None else train.weight[made.row]
     thresholds: list[float | None] = [None] * len(result.errors)
-    errors = list(result.errors)
-    labels = result.predictions.outputs["label"].copy()
-    for number in np.flatnonzero(result.predictions.has["label"]):
-        offered = {
-            k: result.predictions.outputs[k][number]
-            for k in usable
-            if result.predictions.has[k][number]
-        }
-        if offered:
-            thresholds[number] = rule.choose(y, next(iter(offered.values())), weight)
-            labels[number] = apply_threshold(offered, thresholds[number])["label"]  # type: ignore[arg-type]
+    errors, labels = list(result.errors), made.outputs["label"].copy()
+    cut, has = made.read(rule.reads)
+    for number in np.flatnonzero(made.has["label"]).tolist():
+        if has[number]:
+            thresholds[number] = rule.choose(y, cut.values[number], weight)
+            labels[number] = apply_threshold(made.of(number), thresholds[number])["label"]
         elif insist:
             errors[number] = f"It gives no probabilities for decision.threshold={rule.text}."
 
-    moved = replace(result.predictions, outputs=result.predictions.outputs | {"label": labels})
-    scores = score_predictions(moved, metrics, train.y, train.weight, errors)
+    moved = replace(made, outputs=made.outputs | {"label": labels})
+    changed: dict[str, Any] = vars(score_predictions(moved, metrics, train.y, train.weight, errors))
     # Train scores on labels are of the estimator's own labels.
-    kept = {m.name: result.train_scores[m.name] for m in metrics if "label" not in m.reads}
-    scores = replace(scores, warnings=result.warnings)
-    return replace(result, **vars(scores), train_scores=kept), thresholds
+    kept = {m.name for m in metrics if "label" not in m.reads}
+    changed["train_scores"] = {k: v for k, v in result.train_scores.items() if k in kept}
+    changed["warnings"] = result.warnings
+    return replace(result, **changed), thresholds

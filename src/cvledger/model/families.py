@@ -39,8 +39,15 @@ def build_pipeline(family: str, recipe: Recipe, train: Table, seed: int) -> Pipe
         if "__" in name:
             raise UserError(f"{setting} has `__` in its name, which grids reserve. Rename it.")
         steps.append((name, step))
+    return assemble(family, steps, train, seed)
+
+
+def assemble(
+    family: str, steps: list[tuple[str, Any]], train: Table, seed: int, *, encode: bool = True
+) -> Pipeline:
+    """Return the seeded pipeline. With `encode`, steps that could not read the table get help."""
     _check_task(family, steps[-1][1], train.schema.task)
-    steps = [*_missing_first_step(family, dict(steps), train), *steps]
+    steps = [*(_missing_first_step(family, dict(steps), train) if encode else ()), *steps]
     if any(hasattr(step, "fit_resample") for _, step in steps):
         from imblearn.pipeline import Pipeline as ResamplingPipeline
 

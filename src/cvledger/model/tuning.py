@@ -1,6 +1,7 @@
 """One search as the settings describe it: checked, run, and its winner picked."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from cvledger.config.schema import ComputeConfig, Config
 from cvledger.core.errors import AllFailedError, UserError
+from cvledger.core.evaluation import Evaluation
 from cvledger.core.predictions import OutOfFold, apply_threshold
 from cvledger.data.splitting.folds import Folds, make_folds
 from cvledger.data.table import Table
@@ -15,14 +17,13 @@ from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.evaluator import Evaluator, SearchResult
 from cvledger.engine.fitting import fit
-from cvledger.inference.baseline import baseline_score
 from cvledger.inference.correction import standard_error
 from cvledger.inference.selection import select_best, select_one_std_err
-from cvledger.metrics.metric import Metric, default_metric, get_metric
+from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule
 from cvledger.model.decision import at_thresholds, rule_for
 from cvledger.model.plan import Plan, make_plan
-from cvledger.model.rows import rows_of
+from cvledger.model.scoring import metrics_of
 from cvledger.model.simplicity import simplicity, simplicity_orders
 
 MAX_FITS = 2_000_000
@@ -39,38 +40,27 @@ class Tuning:
     rule: Rule | None
 
     @classmethod
-    def of(cls, config: Config, train: Table) -> Self:
-        """Refuse all that can be refused before a fit."""
-        n_classes = train.schema.n_classes
-        named = {config.search.metric or default_metric(n_classes): "search.metric"}
-        named |= {name: "search.also" for name in config.search.also if name not in named}
-        metrics = []
-        for name, setting in named.items():
-            try:
-                metrics.append(get_metric(name, n_classes=n_classes, trusted=named))
-            except UserError as error:
-                raise UserError(f"{setting}: {error}") from None
+    def of(cls, config: Config, train: Table, plan: Plan | None = None) -> Self:
+        """Refuse all that can be refused before a fit. The default plan is that of `config`."""
+        metrics = metrics_of(config.search, train.schema.n_classes)
         rule = rule_for(config.decision, train, metrics[0])
-        plan, folds = make_plan(config.model, config.search, train), make_folds(train, config.cv)
-        if config.search.select == "one_std_err":
-            simplicity_orders(plan)
-        _check_size(len(plan.candidates), folds, max(1, n_classes - 1))
-        return cls(config, train, plan, folds, metrics, rule)
+        plan = make_plan(config.model, config.search, train) if plan is None else plan
+        return cls(config, train, plan, make_folds(train, config.cv), metrics, rule)
+
+    def __post_init__(self) -> None:
+        if self.config.search.select == "one_std_err":
+            simplicity_orders(self.plan)
+        _check_size(len(self.plan.candidates), self.folds, max(1, self.train.schema.n_classes - 1))
 
     @property
     def metric(self) -> Metric:
         return self.metrics[0]
 
-    def run(
-        self,
-        compute: ComputeConfig,
-        cache: FitCache | None = None,
-        progress: Callable[[int, int], None] | None = None,
-        *,
-        train_scores: bool = True,
-    ) -> "Tuned":
-        train, metric = self.train, self.metric
-        result = Evaluator(
+    def evaluator(
+        self, compute: ComputeConfig, cache: FitCache | None = None, *, train_scores: bool = True
+    ) -> Evaluator:
+        train = self.train
+        return Evaluator(
             train.X,
             train.y,
             self.folds.splits,
@@ -81,30 +71,51 @@ class Tuning:
             n_jobs=compute.n_jobs,
             scheduler=compute.scheduler,
             cache=cache,
-        ).run(self.plan.candidates, progress)
+        )
+
+    def run(
+        self,
+        compute: ComputeConfig,
+        cache: FitCache | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        *,
+        train_scores: bool = True,
+    ) -> "Tuned":
+        evaluator = self.evaluator(compute, cache, train_scores=train_scores)
+        return self.finish(evaluator.run(self.plan.candidates, progress))
+
+    def finish(self, result: SearchResult) -> "Tuned":
+        """Give each candidate its decision threshold, and pick the winner."""
         thresholds: list[float | None] = [None] * len(result.errors)
         if self.rule and not all(result.errors):
             insist = self.config.decision.threshold != "auto"
             result, thresholds = at_thresholds(
-                result, self.rule, self.metrics, train, insist=insist
+                result, self.rule, self.metrics, self.train, insist=insist
             )
         if all(result.errors):
             raise AllFailedError(result.errors)
-        scores = result.scores[metric.name]
+        return Tuned(self, result, thresholds, self.choose(result, thresholds))
+
+    def choose(
+        self, result: SearchResult, thresholds: list[float | None], barred: Sequence[bool] = ()
+    ) -> int:
+        """Return the winner. One that is `barred` wins only if no other has a score."""
+        name, scores = self.metric.name, result.scores[self.metric.name]
+        if any(barred) and np.isfinite(others := np.where(barred, np.nan, scores)).any():
+            scores = others
         winner = select_best(scores)
-        if self.config.search.select == "one_std_err":
-            order = simplicity(self.plan, self.plan.candidates[winner].family)
-            by_fold, error = result.fold_scores[metric.name], None
-            if metric.name in result.pooled or len(self.folds.splits) == 1:
-                error = self._error_over_rows(result, winner, thresholds[winner])
-            winner = select_one_std_err(scores, by_fold, order, error=error)
-        return Tuned(self, result, thresholds, int(winner))
+        if self.config.search.select != "one_std_err" or len(scores) == 1:
+            return winner
+        order, error = simplicity(self.plan, self.plan.candidates[winner].family), None
+        if name in result.pooled or len(self.folds.splits) == 1:
+            error = self._error_over_rows(result, winner, thresholds[winner])
+        return select_one_std_err(scores, result.fold_scores[name], order, error=error)
 
     def _error_over_rows(self, result: SearchResult, number: int, threshold: float | None) -> float:
         outputs = apply_threshold(result.predictions.of(number), threshold)
         values = next(outputs[kind] for kind in self.metric.reads if kind in outputs)
         tries = OutOfFold(result.predictions.row, result.predictions.fold, values[np.newaxis])
-        return standard_error(self.metric, rows_of(self.train), tries)
+        return standard_error(self.metric, self.train.rows, tries)
 
 
 @dataclass(frozen=True)
@@ -114,9 +125,38 @@ class Tuned:
     thresholds: list[float | None]
     winner: int
 
-    def baseline(self) -> float | None:
-        rows, made = rows_of(self.tuning.train), self.result.predictions
-        return baseline_score(self.tuning.metric, rows, made.row, made.fold)
+    def evaluation(self) -> Evaluation:
+        """Return the search in the form that the ledger takes."""
+        tuning, result, name = self.tuning, self.result, self.tuning.metric.name
+        unknown = np.full((len(result.errors), 1), np.nan)
+        with warnings.catch_warnings(action="ignore"):
+            spread = (unknown if name in result.pooled else result.fold_scores[name]).std(axis=1)
+            train = result.train_scores.get(name, unknown).mean(axis=1)
+        candidates = [
+            record.model_copy(
+                update={
+                    "scores": {metric: _known(v[number]) for metric, v in result.scores.items()},
+                    "std": _known(spread[number]),
+                    "train_score": _known(train[number]),
+                    "fit_time": _known(result.fit_time[number].mean()),
+                    "threshold": self.thresholds[number],
+                    "error": result.errors[number],
+                }
+            )
+            for number, record in enumerate(tuning.plan.records)
+        ]
+        return Evaluation(
+            candidates=candidates,
+            predictions=result.predictions,
+            fold_scores=result.fold_scores[name],
+            winner=self.winner,
+            metric=name,
+            select=tuning.config.search.select,
+            rule=tuning.rule.text if tuning.rule else None,
+            folds=tuning.folds.description,
+            notes=[*tuning.folds.notes, *self.notes],
+            warnings=result.warnings,
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -132,6 +172,10 @@ class Tuned:
                 "decision.threshold=null gives the estimators' own labels."
             )
         return notes
+
+
+def _known(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
 
 
 def fit_winner(candidate: Candidate, train: Table) -> Any:

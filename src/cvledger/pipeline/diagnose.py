@@ -33,7 +33,7 @@ def _finished_search(config: Config) -> FinishedSearch:
     import numpy as np
 
     from cvledger.data.table import read_table
-    from cvledger.ledger.records import Files
+    from cvledger.ledger.files import Files
     from cvledger.model.tuning import Tuning
     from cvledger.studies.finished_search import FinishedSearch
 

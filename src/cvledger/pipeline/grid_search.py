@@ -1,6 +1,7 @@
 """Every candidate on every fold; picks and refits the winner. Never opens the test file."""
 
 from collections import Counter
+from pathlib import Path
 
 from cvledger.config.objects import modules_named
 from cvledger.config.schema import Config
@@ -10,12 +11,11 @@ from cvledger.core.console import counted, progress, say
 from cvledger.data.export import write_csv
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.table import Table, read_table
-from cvledger.engine.cache import FitCache
-from cvledger.ledger.describe import describe_search
-from cvledger.ledger.records import SearchRecord, write_files
-from cvledger.model.rows import rows_of
+from cvledger.ledger.origin import current_origin
+from cvledger.ledger.records import SearchRecord
 from cvledger.model.tuning import Tuned, Tuning, fit_winner
 from cvledger.model.winner import Winner
+from cvledger.project.searching import Searching, fit_cache, history_for
 from cvledger.project.workspace import address_of, enter_search, open_ledger
 from cvledger.report.candidates import candidate_table
 
@@ -25,41 +25,27 @@ _LISTED = 5
 def run() -> None:
     sections = Sections(layout.SETTINGS)
     config = sections.config
-    address = address_of(config)
-    address.check_reachable()
-    train = read_table(layout.TRAIN)
+    address, train = address_of(config), read_table(layout.TRAIN)
     tuning = Tuning.of(config, train)
     say(*_announce(tuning), f"Ledger: {address}, experiment {config.tracking.experiment}")
-    with progress("fits") as show:
-        tuned = tuning.run(config.compute, fit_cache(config), show)
-
-    keys = RowKeys.from_bytes(layout.KEYS.read_bytes())
-    record = describe_search(tuned, keys, config, sections.rests_on("model")["libraries"])
-    say(*_troubles(tuned, record))
-    estimator = fit_winner(tuning.plan.candidates[tuned.winner], train)
-    trained_on = f"{len(train):,} training rows"
-    winner = Winner(estimator, train.schema, record.best.threshold, record.best.name, trained_on)
-    save_winner(winner, config, train)
-
-    result = tuned.result
-    arrays = {
-        "row": result.predictions.row,
-        "fold": result.predictions.fold,
-        "fold_scores": result.fold_scores[record.metric],
-    }
-    arrays |= {str(name): values for name, values in result.predictions.outputs.items()}
-    arrays |= {f"has_{name}": has for name, has in result.predictions.has.items()}
-    files = write_files(layout.SEARCH, record, keys, train.position, rows_of(train), arrays)
-    write_csv(layout.CANDIDATES, candidate_table(record, arrays["fold_scores"]))
+    keys, origin = RowKeys.from_bytes(layout.KEYS.read_bytes()), current_origin(Path())
     with open_ledger(address) as store:
-        _, new = enter_search(store, config, files)
+        history = history_for(store, config, train, keys, origin)
+        searching = Searching(history, tuning, origin, sections.rests_on("model")["libraries"])
+        with progress("fits") as show:
+            tuned = tuning.run(config.compute, fit_cache(config), show)
+        history.refresh()
+        record, evaluation = searching.describe(tuned)
+        say(*_troubles(tuned, record))
+
+        best, trained_on = record.best, f"{len(train):,} training rows"
+        estimator = fit_winner(tuning.plan.candidates[record.winner], train)
+        winner = Winner(estimator, train.schema, best.threshold, best.name, trained_on)
+        save_winner(winner, config, train)
+        searching.writer.write(layout.SEARCH, record, evaluation)
+        write_csv(layout.CANDIDATES, candidate_table(record, evaluation.fold_scores))
+        _, new = enter_search(store, config)
     say("Entered as a new search." if new else "An exact repeat: the ledger has this search.")
-
-
-def fit_cache(config: Config) -> FitCache | None:
-    gb = config.compute.cache_gb
-    folder = layout.home() / layout.LOCAL / "fits"
-    return FitCache(folder, gb=gb) if gb else None
 
 
 def save_winner(winner: Winner, config: Config, train: Table, *, release: bool = False) -> None:
@@ -88,6 +74,7 @@ def _troubles(tuned: Tuned, record: SearchRecord) -> list[str]:
     return [
         *([f"{counted(result.reused, 'fit')} came from the cache."] if result.reused else []),
         *tuned.notes,
+        *(f"Suspected leak: {leak.message}" for leak in record.leaks_of(record.best)),
         *(f"{counted(n, 'candidate')} failed: {cause}" for cause, n in errors.most_common(_LISTED)),
         *(f"Warned {counted(n, 'time')}: {text}" for text, n in warnings.most_common(_LISTED)),
     ]

@@ -5,9 +5,9 @@ from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.files import read_json, write_json
 from cvledger.data.identity.keys import RowKeys
-from cvledger.data.splitting.findings import find_leaks, find_warnings
 from cvledger.data.splitting.split import split_table
 from cvledger.data.table import read_table, write_table
+from cvledger.project.rows import describe_split
 
 
 def run() -> None:
@@ -16,16 +16,6 @@ def run() -> None:
     split = split_table(read_table(layout.TABLE), keys, config.split)
     write_table(layout.TRAIN, split.train)
     write_table(layout.TEST, split.test)
-    findings = [leak.message for leak in find_leaks(split.train)] + find_warnings(split.train)
-    write_json(
-        layout.SPLIT,
-        {
-            "method": split.method,
-            "train_rows": len(split.train),
-            "test_rows": len(split.test),
-            "kinds": split.train.schema.kinds,
-            "notes": [*read_json(layout.READING_NOTES), *split.notes],
-            "findings": findings,
-        },
-    )
-    say(*split.notes, *findings)
+    described = describe_split(split, read_json(layout.READING_NOTES))
+    write_json(layout.SPLIT, described)
+    say(*split.notes, *described["findings"])

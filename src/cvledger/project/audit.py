@@ -10,21 +10,30 @@ from cvledger.config.schema import Config
 from cvledger.core import layout
 from cvledger.core.console import counted, say
 from cvledger.core.errors import UserError
-from cvledger.core.files import read_json
+from cvledger.ledger.assessment import Assessment, assess
+from cvledger.ledger.files import Damaged, Files
 from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.address import has_credentials, parse_address
+from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.mlflow.store import Store
 from cvledger.ledger.mlflow.transfer import import_history
 from cvledger.ledger.origin import current_origin
 from cvledger.ledger.outcome import NO_TEST_SET, SEALED, Outcome
-from cvledger.ledger.records import Damaged, Files
+from cvledger.ledger.pool import gather_pool
 from cvledger.ledger.review import claimed_search, compare, faults_of
-from cvledger.ledger.standing import Standing, assess
-from cvledger.project.commit import commit_time, edited_since_the_run, metrics_at
+from cvledger.ledger.scope import Scope
+from cvledger.ledger.winners import as_winner, felt, outcome_on_record
+from cvledger.project.assessing import scoring_of, winner_of
+from cvledger.project.claims import read_metrics
+from cvledger.project.commit import commit_time, edited_since_the_run
+from cvledger.project.looking import committed_looks
 from cvledger.project.settings import current_config
-from cvledger.project.workspace import address_of, enter_outputs, open_ledger
-from cvledger.report.audit import audit_data, comparison_in_words
+from cvledger.project.tools import resolve_revision
+from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
+from cvledger.report.audit import EMPTY_AUDIT, audit_data, comparison_in_words
 from cvledger.report.audit_forms import as_markdown, as_text
+
+Found = tuple[History, Assessment]
 
 
 def run_audit(
@@ -33,39 +42,42 @@ def run_audit(
     """Print the audit, and return whether it passes."""
     config = current_config()
     address = address_of(config)
-    claimed = metrics_at("HEAD") if check else _workspace_metrics()
+    claimed = read_metrics(commit="HEAD" if check else None)
     if check and not claimed:
         raise UserError(f"HEAD has no readable {layout.METRICS}. Run `dvc repro` and commit it.")
     if check and not import_from and address.file and not address.file.exists():
         raise UserError(f"There is no ledger at {address}. Set MLFLOW_TRACKING_URI to the team's.")
-    data: dict[str, Any] = {"pool_tries": 0, "pool_searches": 0, "test_looks": 0}
     remarks: list[str] = []
     with open_ledger(address) as store:
         if import_from:
             _import(store, config, import_from, started_in)
         if not check:  # A claim must not get on record by being checked.
             enter_outputs(store, config)
-        standing = _standing(store, config, claimed, or_latest=not check)
-        data |= audit_data(standing) if standing else {"searches": [], "looks": []}
+        found = _claimed_winner(store, config, claimed)
+        if not found and not check:
+            found = _leader(store, config)
+            remarks = [f"{layout.METRICS} names no search of this ledger: this is the leader."]
+        assessment = found[1] if found else None
+        data = audit_data(assessment) if assessment else dict(EMPTY_AUDIT)
         if check:
-            data["check"], remarks = _check(claimed, standing)
-        elif not standing:
-            remarks = [f"The ledger at {address} has no search yet. Run `dvc repro`."]
-        elif standing.record.key != claimed.get("search"):
-            remarks = [f"{layout.METRICS} names no search of this ledger, so this is the latest."]
-        if standing and against:
-            data["against"], answer = _against(standing, against)
-            remarks.append(answer)
-        if form == "json":
-            print(json.dumps(data, indent=2))
+            data["check"], remarks = _check(claimed, assessment)
+        elif found:
+            found[0].tidy()
         else:
-            shown = None if check and form == "text" and not against else standing
-            say((as_markdown if form == "markdown" else as_text)(shown, data, remarks))
+            remarks = [f"The ledger at {address} has no search yet for this project."]
+        if found and against:
+            data["against"], answer = _against(found, against)
+            remarks.append(answer)
+    if form == "json":
+        print(json.dumps(data, indent=2))
+    else:
+        shown = None if check and form == "text" and not against else assessment
+        say((as_markdown if form == "markdown" else as_text)(shown, data, remarks))
     return not check or data["check"]["passed"]
 
 
-def _check(claimed: dict[str, Any], standing: Standing | None) -> tuple[dict[str, Any], list[str]]:
-    faults = faults_of(claimed, standing, commit_time())
+def _check(claimed: dict[str, Any], found: Assessment | None) -> tuple[dict[str, Any], list[str]]:
+    faults = faults_of(claimed, found, commit_time())
     if edited := edited_since_the_run():
         faults.append(
             f"{', '.join(edited)} changed after the last run. Run `dvc repro`, and commit."
@@ -77,19 +89,14 @@ def _check(claimed: dict[str, Any], standing: Standing | None) -> tuple[dict[str
     return {"passed": not faults, "faults": faults}, words
 
 
-def _against(standing: Standing, revision: str) -> tuple[dict[str, Any] | None, str]:
-    if not (theirs := metrics_at(revision)):
+def _against(found: Found, revision: str) -> tuple[dict[str, Any] | None, str]:
+    if not (theirs := read_metrics(commit=resolve_revision(revision))):
         return None, f"{revision} has no {layout.METRICS}, so there is nothing to compare with."
-    found = compare(standing, revision, claimed_search(theirs))
-    gain = found.difference
-    figures = {"difference": gain.value, "low": gain.low, "high": gain.high, "answer": found.answer}
-    return vars(found) | figures, comparison_in_words(standing, found)
-
-
-def _workspace_metrics() -> dict[str, Any]:
-    with suppress(FileNotFoundError, json.JSONDecodeError):
-        return dict(read_json(layout.METRICS))
-    return {}
+    compared = compare(*found, revision, claimed_search(theirs))
+    gain = compared.difference
+    figures = {"difference": gain.value, "low": gain.low, "high": gain.high}
+    data = vars(compared) | figures | {"answer": compared.answer}
+    return data, comparison_in_words(found[1], compared)
 
 
 def _import(store: Store, config: Config, uri: str, started_in: Path) -> None:
@@ -109,30 +116,42 @@ def _import(store: Store, config: Config, uri: str, started_in: Path) -> None:
     print(f"Imported {both} from {source} into {store.address}.", file=sys.stderr)
 
 
-def _standing(
-    store: Store, config: Config, claimed: dict[str, Any], *, or_latest: bool
-) -> Standing | None:
-    """Assess the search that the metrics name, or else this project's latest."""
-    entries = store.stored("search", key=claimed_search(claimed))
-    if not entries and or_latest:
-        project, claimed = current_origin().project, {}
-        entries = sorted(store.stored("search"), key=lambda entry: entry.tag("project") == project)
-    if not entries:
+def _claimed_winner(store: Store, config: Config, claimed: dict[str, Any]) -> Found | None:
+    """Assess the search that the metrics name, with the look that they name."""
+    if not (entries := store.stored("search", key=claimed_search(claimed))):
         return None
     files = store.files(entries[-1])
     with suppress(Damaged):
         if Files(layout.SEARCH).search.key == entries[-1].key:
             files = Files(layout.SEARCH)
-    history = History(store, files, tidy_up=or_latest)
+    history = history_of(store, files)
+    chosen, key = winner_of(history, config), claimed.get("look")
     refused = claimed.get("looks_refused") or 0
-    key, rows_seen = claimed.get("look"), claimed.get("test_rows_seen")
-    outcome = Outcome(key=key, budget=config.test.budget, rows_seen=rows_seen, refused=refused)
-    for past in reversed(history.looks):
-        if past.entry.key == key if claimed else past.entry.tag("model") == files.search.model:
-            for look in (Files(layout.LOOKS / past.entry.key), store.files(past.entry)):
-                with suppress(Damaged):
-                    look.check_look()
-                    return assess(history, look, outcome)
-    reason = "A look was refused; the report says why." if refused else SEALED
-    reason = NO_TEST_SET if claimed and not key else reason
-    return assess(history, None, outcome.model_copy(update={"withheld": reason}))
+    outcome = Outcome(key=key, budget=config.test.budget, refused=refused)
+    outcome.rows_seen, outcome.same_model = claimed.get("test_rows_seen"), claimed.get("test_look")
+    if any(past.entry.key == key for past in history.looks):
+        outcome.looks = {chosen.record.winner: str(key)}
+    elif not key:
+        outcome.withheld = NO_TEST_SET
+    else:
+        outcome.withheld = "A look was refused; the report says why." if refused else SEALED
+    outcome.missing = committed_looks().missing(history.every_look)
+    return history, assess(history, chosen, outcome, config.search.accepted_leaks)
+
+
+def _leader(store: Store, config: Config) -> Found | None:
+    """Assess the leader on the rows of this project's latest search."""
+    project, accepted = current_origin(Path()).project, config.search.accepted_leaks
+    ours: list[Entry] = [e for e in store.stored("search") if e.tag("project") == project]
+    if not ours:
+        return None
+    files = store.files(ours[-1])
+    history = History(store, Scope.of_search(files))
+    metric, rule = scoring_of(files.search, config)
+    pool = gather_pool(history, metric, felt(metric, rule), files.predictions(0, ()).row, accepted)
+    if not (leader := pool.leader()):
+        return None
+    chosen = as_winner(history, pool, leader, rule)
+    outcome = outcome_on_record(history, chosen, config.test.budget)
+    outcome.missing = committed_looks().missing(history.every_look)
+    return history, assess(history, chosen, outcome, accepted)

@@ -2,21 +2,12 @@
 
 import json
 import tempfile
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from cvledger.core import layout
-from cvledger.project.tools import file_at, resolve_revision, run_tool
+from cvledger.project.tools import run_tool
 
 _CLAIMED = (layout.CONF, Path("src"), layout.PARAMS, layout.APPROVALS, layout.SUMMARY)
-
-
-def metrics_at(revision: str) -> dict[str, Any]:
-    """Return a commit's metrics.json, or nothing if it has none that can be read."""
-    with suppress(json.JSONDecodeError):
-        return dict(json.loads(file_at(resolve_revision(revision), layout.METRICS) or ""))
-    return {}
 
 
 def commit_time() -> int:

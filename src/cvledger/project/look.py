@@ -1,56 +1,63 @@
-"""`cvledger test`: approve one look at the current winner, and take it."""
+"""`cvledger test`: one look at the current winner, with its approval."""
 
 import time
 from contextlib import suppress
-from datetime import date
+from pathlib import Path
 
 from cvledger.config.sections import Sections
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
-from cvledger.data.table import read_table, table_digest
-from cvledger.ledger.approvals import Approval, add_approval, read_approvals
-from cvledger.ledger.describe import look_key
-from cvledger.ledger.origin import current_origin
-from cvledger.ledger.outcome import NO_TEST_SET
-from cvledger.ledger.records import Damaged, Files
+from cvledger.data.table import read_table
+from cvledger.ledger.files import Damaged, Files
+from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET
+from cvledger.project.assessing import winner_of
+from cvledger.project.claims import read_metrics
+from cvledger.project.looking import (
+    approve,
+    check_reason,
+    look_at_winner,
+    model_of,
+    refuse_if_behind,
+)
 from cvledger.project.tools import reproduce
-from cvledger.project.workspace import address_of, enter_search, open_ledger
+from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
 
 
-def approve_look(reason: str) -> None:
-    if not reason.strip():
-        raise UserError("--reason is empty. Say why this winner is worth a look.")
-    started, before = time.time() * 1000, None
+def spend_look(reason: str, *, anyway: bool) -> None:
+    check_reason(reason)
+    started, seen = time.time() * 1000, None
     with suppress(Damaged):
-        before = Files(layout.SEARCH).search.model
+        seen = Files(layout.SEARCH).search.best.key
     reproduce(layout.stage_name("grid-search"), layout.repository())
-
     config, files = Sections(layout.SETTINGS).config, Files(layout.SEARCH)
-    record, test = files.search, read_table(layout.TEST)
+    record, test, claimed = files.search, read_table(layout.TEST), read_metrics()
     if not len(test):
         raise UserError(f"{NO_TEST_SET} Set it to a share, such as 0.2.")
-    reported = layout.METRICS.read_text("utf-8") if layout.METRICS.exists() else ""
-    if before != record.model and (before or reported) and record.key not in reported:
-        with open_ledger(address_of(config)) as store:
-            if enter_search(store, config, files)[0].time >= started:
-                raise UserError(
-                    f"The project had changed, and its search has a winner that nobody has seen: "
-                    f"{record.best.name}. No look was spent. Review it with `dvc repro`, then ask "
-                    "again."
-                )
-    approval = Approval(
-        look=look_key(record, record.winner, table_digest(test)),
-        winner=record.best.name,
-        reason=reason,
-        by=current_origin().user,
-        date=date.today(),
-        candidates=config.test.candidates,
-    )
-    given = [(old.look, old.candidates) for old in read_approvals(layout.APPROVALS)]
-    if (approval.look, approval.candidates) in given:
-        say(f"{layout.APPROVALS} has approved this look already, and a repeat costs nothing.")
+    with open_ledger(address_of(config)) as store:
+        enter_outputs(store, config)
+        history = history_of(store, files)
+        pool = winner_of(history, config).pool
+        is_new = pool.tries[record.best.key].search.time >= started
+        changed = seen != record.best.key and (seen or claimed)
+        if changed and is_new and claimed.get("search") != record.key:
+            raise UserError(
+                f"The project had changed, and its search has a winner that nobody has seen: "
+                f"{record.best.name}. No look was spent. Review it with `dvc repro`, then ask "
+                "again."
+            )
+
+        def before(announcement: str) -> None:
+            say(announcement)
+            if not anyway:
+                refuse_if_behind(pool, record.best.key, "--anyway")
+
+        outcome = look_at_winner(history, config, test, reason, before)
+    if record.winner not in outcome.looks:
+        raise UserError(LOST_LOOK)
+    model = model_of(record, record.winner)
+    if approve(Path(), config, outcome.looks[record.winner], model, reason):
+        say(f"Approved a look at {model.name} in {layout.APPROVALS}. Commit that too.")
     else:
-        add_approval(layout.APPROVALS, approval)
-        say(f"Approved a look at {approval.winner} in {layout.APPROVALS}. Commit that too.")
+        say(f"{layout.APPROVALS} has approved this look already, and a repeat costs nothing.")
     reproduce(layout.stage_name("report"), layout.repository())

@@ -53,6 +53,13 @@ def resolve_revision(name: str) -> str:
         ) from None
 
 
+def names_revision(name: str) -> bool:
+    try:
+        return bool(resolve_revision(name))
+    except UserError:
+        return False
+
+
 def file_at(commit: str, path: Path) -> str | None:
     """Return the text that a file of the project has in a commit, if it is there."""
     try:

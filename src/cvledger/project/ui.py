@@ -55,7 +55,7 @@ def _free_port(wanted: int | None) -> int:
 @contextmanager
 def _serving(address: Address, port: int) -> Iterator[Callable[[], None]]:
     """Run the server in its light form, and yield a function that waits for its end."""
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", address.uri]
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", address.for_mlflow]
     command += ["--host", _HOST, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     environment = {**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     for ending in (signal.SIGTERM, signal.SIGHUP):

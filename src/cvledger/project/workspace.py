@@ -16,77 +16,99 @@ from cvledger.core.console import say
 from cvledger.core.digest import digest
 from cvledger.core.files import read_json
 from cvledger.ledger.mlflow.address import Address, ledger_address
+from cvledger.project.claims import read_metrics
+from cvledger.project.settings import current_config
 
 if TYPE_CHECKING:
+    from cvledger.ledger.files import Files
+    from cvledger.ledger.history import History
     from cvledger.ledger.mlflow.runs import Entry
     from cvledger.ledger.mlflow.store import Store
-    from cvledger.ledger.records import Files
 
 
-def address_of(config: Config) -> Address:
-    return ledger_address(config.tracking.uri, layout.home())
+def address_of(config: Config, root: Path = Path()) -> Address:
+    return ledger_address(config.tracking.uri, layout.home(root))
 
 
-def open_ledger(address: Address) -> AbstractContextManager[Store]:
+def downloads(root: Path) -> Path:
+    return layout.home(root) / layout.LOCAL / "downloads"
+
+
+def open_ledger(address: Address, root: Path = Path()) -> AbstractContextManager[Store]:
     from cvledger.ledger.mlflow.store import open_store
 
-    return open_store(address, layout.home() / layout.LOCAL / "downloads")
+    return open_store(address, downloads(root))
 
 
-def enter_search(store: Store, config: Config, files: Files) -> tuple[Entry, bool]:
+def history_of(store: Store, search: Files, root: Path = Path()) -> History:
+    """Return the history of the rows of one search, with the workspace's looks at hand."""
+    from cvledger.ledger.files import Files
+    from cvledger.ledger.history import History
+    from cvledger.ledger.scope import Scope
+
+    return History(store, Scope.of_search(search), search, list(map(Files, _look_folders(root))))
+
+
+def enter_search(store: Store, config: Config, root: Path = Path()) -> tuple[Entry, bool]:
+    from cvledger.ledger.files import Files
     from cvledger.ledger.mlflow.runs import search_run
     from cvledger.ledger.mlflow.writing import enter, publish
 
-    model = layout.WINNER if layout.WINNER.is_dir() else None
-    entry, new = enter(store, search_run(files, model), config.tracking.experiment)
-    if new and layout.METRICS.exists():
-        with suppress(ValueError):  # Left with conflict marks by a merge, say.
-            if (metrics := read_json(layout.METRICS)).get("search") == entry.key:
-                publish(store, entry, metrics, layout.REPORT)
-    _receipt(store.address, entry.key).touch()
+    model = root / layout.WINNER if (root / layout.WINNER).is_dir() else None
+    run = search_run(Files(root / layout.SEARCH), model)
+    entry, new = enter(store, run, config.tracking.experiment)
+    if new and (metrics := read_metrics(root)).get("search") == entry.key:
+        publish(store, entry, metrics, root / layout.REPORT)
+    _receipt(store.address, entry.key, root).touch()
     return entry, new
 
 
-def enter_look(store: Store, config: Config, files: Files) -> Entry:
+def enter_outputs(store: Store, config: Config, root: Path = Path()) -> None:
+    """Enter the workspace's search and looks, as far as they are there and whole."""
+    from cvledger.ledger.files import Damaged, Files
     from cvledger.ledger.mlflow.runs import look_run
     from cvledger.ledger.mlflow.writing import enter
 
-    entry, _ = enter(store, look_run(files), config.tracking.experiment)
-    _receipt(store.address, entry.key).touch()
-    return entry
-
-
-def enter_outputs(store: Store, config: Config) -> None:
-    """Enter the workspace's search and looks, as far as they are there and whole."""
-    from cvledger.ledger.records import Damaged, Files
-
     with suppress(Damaged):
-        enter_search(store, config, Files(layout.SEARCH))
-    for folder in _look_folders():
-        if not _receipt(store.address, folder.name).exists() or not store.stored(
-            "look", key=folder.name
-        ):
+        enter_search(store, config, root)
+    for folder in _look_folders(root):
+        receipt = _receipt(store.address, folder.name, root)
+        if not receipt.exists() or not store.stored("look", key=folder.name):
             with suppress(Damaged):
-                enter_look(store, config, Files(folder))
+                enter(store, look_run(Files(folder)), config.tracking.experiment)
+                receipt.touch()
 
 
-def enter_if_unseen(config: Config) -> None:
+def enter_if_unseen(config: Config, root: Path = Path()) -> None:
     """Enter outputs from elsewhere before this run replaces them."""
-    keys = [folder.name for folder in _look_folders()]
+    keys = [folder.name for folder in _look_folders(root)]
     with suppress(OSError, ValueError, KeyError):
-        keys.append(read_json(layout.SEARCH / layout.RECORD)["key"])
-    address = address_of(config)
-    if not all(_receipt(address, key).exists() for key in keys):
+        keys.append(read_json(root / layout.SEARCH / layout.RECORD)["key"])
+    address = address_of(config, root)
+    if not all(_receipt(address, key, root).exists() for key in keys):
         say(f"Entering the workspace's outputs in the ledger at {address}")
-        with open_ledger(address) as store:
-            enter_outputs(store, config)
+        with open_ledger(address, root) as store:
+            enter_outputs(store, config, root)
 
 
-def _look_folders() -> list[Path]:
-    return sorted(record.parent for record in layout.LOOKS.glob(f"[!.]*/{layout.RECORD}"))
+def note_prediction(root: Path, model: str, n_test_rows: int, file: str) -> None:
+    """Record that a model predicted test rows, which lets someone score it outside the ledger."""
+    from cvledger.ledger.notes import add_note
+    from cvledger.ledger.origin import current_origin
+
+    config, origin = current_config(root), current_origin(root)
+    with open_ledger(address_of(config, root), root) as store:
+        facts = {"candidate": model, "n_rows": n_test_rows, "file": Path(file).name}
+        title = f"{model} predicted test rows"
+        add_note(store, config.tracking.experiment, origin, "prediction", title, **facts)
 
 
-def _receipt(address: Address, key: str) -> Path:
-    folder = layout.home() / layout.LOCAL / "entered"
+def _look_folders(root: Path) -> list[Path]:
+    records = (root / layout.LOOKS).glob(f"[!.]*/{layout.RECORD}")
+    return sorted(record.parent for record in records)
+
+
+def _receipt(address: Address, key: str, root: Path) -> Path:
+    folder = layout.home(root) / layout.LOCAL / "entered"
     folder.mkdir(parents=True, exist_ok=True)
     return folder / digest(address.uri, key)

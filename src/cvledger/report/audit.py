@@ -1,18 +1,25 @@
 """The ledger's history as it stands: as data, and as tables for people."""
 
-from contextlib import suppress
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import isnan, nan
 from typing import Any
 
 from cvledger.core.console import number
-from cvledger.inference.correction import leaders
-from cvledger.ledger.history import Past
-from cvledger.ledger.records import Damaged
+from cvledger.inference.correction import estimate
+from cvledger.ledger.assessment import Assessment
+from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.review import Comparison
-from cvledger.ledger.standing import Standing
 
 LEADERS = 5
+EMPTY_AUDIT: dict[str, Any] = {
+    "pool_tries": 0,
+    "pool_searches": 0,
+    "test_looks": 0,
+    "searches": [],
+    "looks": [],
+}
 
 
 @dataclass(frozen=True)
@@ -22,85 +29,100 @@ class Listing:
     rows: list[list[str]]
 
 
-def audit_data(standing: Standing) -> dict[str, Any]:
-    """Return the keys of metrics.json, with the searches, looks and leaders beside them."""
-    history = standing.history
-    metric_of = {past.entry.key: past.entry.tag("metric") for past in history.searches}
-    seen: set[str] = {""}
-    searches = []
-    for past in history.searches:
-        entry, tries = past.entry, set(past.entry.tries)
-        searches.append(
-            {
-                **_common(past),
-                "winner": entry.tag("winner"),
-                "metric": entry.tag("metric"),
-                "shared_rows": past.overlap.shared if past.overlap else None,
-                "candidates": int(entry.tag("candidates")),
-                "new_tries": len(tries - seen),
-                **{name: entry.metrics.get(name) for name in ("cv_best", "cv_corrected", "test")},
-            }
-        )
-        seen |= tries
+def audit_data(assessment: Assessment) -> dict[str, Any]:
+    """Return the keys of metrics.json, with the ledger's entries and leaders beside them."""
+    metric_of = {past.entry.key: past.entry.tag("metric") for past in assessment.searches}
+    first_made = Counter(tried.search.key for tried in assessment.pool.tries.values())
+    searches = [
+        {
+            **_common(past.entry),
+            **{name: past.entry.tag(name) for name in ("winner", "metric")},
+            "shared_rows": past.overlap.shared if past.overlap else None,
+            "candidates": int(past.entry.tag("candidates")),
+            "new_tries": first_made[past.entry.key],
+            **{name: _figure(past.entry, name) for name in ("cv_best", "cv_corrected", "test")},
+        }
+        for past in assessment.searches
+    ]
     looks = []
-    for past in history.looks:
-        metric = metric_of.get(past.entry.tag("search"), standing.record.metric)
-        described = {name: past.entry.tag(name) for name in ("candidate", "reason")}
-        score = past.entry.metrics.get(f"test_{metric}")
-        looks.append({**_common(past), **described, "metric": metric, "test": score})
+    for look in assessment.looks:
+        metric = metric_of.get(look.tag("search"), assessment.record.metric)
+        described = {name: look.tag(name) for name in ("candidate", "reason")}
+        score = {"metric": metric, "test": _figure(look, f"test_{metric}")}
+        looks.append(_common(look) | described | score)
+        looks[-1]["threshold_only"] = bool(look.tag("threshold_of"))
     return {
-        **standing.figures(),
-        "findings": history.entry.tag("findings").splitlines(),
+        **assessment.figures(),
+        "leaks": [vars(leak) for leak in assessment.leaks],
+        "findings": assessment.entry.tag("findings").splitlines(),
         "searches": searches,
         "looks": looks,
-        "leaders": _leaders(standing),
+        "test_rows_predicted": [
+            _common(note) | {name: note.tag(name) for name in ("candidate", "file")}
+            for note in assessment.predicted
+        ],
+        "discarded": [
+            {"try": tried.key, "candidate": tried.candidate.name, "reason": tried.discarded}
+            for tried in assessment.pool.tries.values()
+            if tried.discarded
+        ],
+        "leaders": _leaders(assessment),
     }
 
 
-def _common(past: Past) -> dict[str, Any]:
-    entry = past.entry
+def _figure(entry: Entry, name: str) -> float | None:
+    return value if not isnan(value := entry.metrics.get(name, nan)) else None
+
+
+def iso_time(milliseconds: int) -> str:
+    return datetime.fromtimestamp(milliseconds // 1000, UTC).isoformat()
+
+
+def _common(entry: Entry) -> dict[str, Any]:
     return {
         "key": entry.key,
         "run_id": entry.run_id,
-        "time": datetime.fromtimestamp(entry.time // 1000, UTC).isoformat(),
-        **{name: entry.tag(name) for name in ("user", "commit", "dvc_experiment")},
+        "time": iso_time(entry.time),
+        **{name: entry.tag(name) for name in ("user", "commit", "dvc_experiment", "source")},
         "rows": int(entry.tag("n_rows")),
         "deleted": entry.deleted,
     }
 
 
-def _leaders(standing: Standing) -> list[dict[str, Any]]:
-    pool, history = standing.pool, standing.history
-    own = {candidate.key: candidate.name for candidate in standing.record.candidates}
+def _leaders(assessment: Assessment) -> list[dict[str, Any]]:
+    pool = assessment.pool
+    replay, _ = pool.replay(assessment.record.best.key)
+    scored = [n for n in pool.contenders() if not isnan(replay.scores[n])]
     found = []
-    for (block, at), score, corrected in leaders(standing.replay, LEADERS):
-        past, numbers = pool.sources[block]
-        name = own.get(past.entry.tries[numbers[at]])
-        with suppress(Damaged):
-            name = name or history.store.files(past.entry).search.candidates[numbers[at]].name
+    for at in sorted(scored, key=lambda n: -replay.scores[n])[:LEADERS]:
+        tried, corrected = pool.members[at], estimate(replay, at)
         found.append(
             {
-                "candidate": name or "(its record is lost)",
-                "search": past.entry.key,
-                "cv_score": score,
+                "try": tried.key,
+                "candidate": tried.candidate.name,
+                "search": tried.search.key,
+                "cv_score": float(replay.scores[at]),
                 "cv_corrected": corrected.value,
                 "cv_corrected_low": corrected.low,
                 "cv_corrected_high": corrected.high,
+                "suspected_leak": bool(tried.leaks),
             }
         )
     return found
 
 
-def listings(standing: Standing, data: dict[str, Any]) -> list[Listing]:
+def listings(assessment: Assessment, data: dict[str, Any]) -> list[Listing]:
     def shown(item: dict[str, Any], key: str) -> str:
-        name = item.get("metric", standing.record.metric)
+        name = item.get("metric", assessment.record.metric)
         loss = (
-            standing.metric.is_loss if name == standing.record.metric else name.startswith("neg_")
+            assessment.metric.is_loss
+            if name == assessment.record.metric
+            else name.startswith("neg_")
         )
         return "" if item[key] is None else number(-item[key] if loss else item[key])
 
     def who(item: dict[str, Any]) -> list[str]:
-        source = item["dvc_experiment"] or item["commit"][:7]
+        source = item["source"] or item["dvc_experiment"] or item["commit"][:7]
         return [
             item["time"][:16].replace("T", " "),
             item["user"],
@@ -117,7 +139,7 @@ def listings(standing: Standing, data: dict[str, Any]) -> list[Listing]:
     place = {item["key"]: str(at) for at, item in enumerate(data["searches"], 1)}
     searches = [
         [
-            place[item["key"]] + "*" * (item["key"] == standing.record.key),
+            place[item["key"]] + "*" * (item["key"] == assessment.record.key),
             *who(item),
             rows(item),
             f"{item['new_tries']:,}",
@@ -131,11 +153,12 @@ def listings(standing: Standing, data: dict[str, Any]) -> list[Listing]:
         [*who(item), f"{item['rows']:,}", item["candidate"], shown(item, "test"), item["reason"]]
         for item in data["looks"]
     ]
-    ends = ["cv_corrected_low", "cv_corrected_high"][:: -1 if standing.metric.is_loss else 1]
-    named = {item["key"]: item["dvc_experiment"] for item in data["searches"]}
+    ends = ["cv_corrected_low", "cv_corrected_high"][:: -1 if assessment.metric.is_loss else 1]
+    named = {item["key"]: item["source"] or item["dvc_experiment"] for item in data["searches"]}
     best = [
         [
-            item["candidate"],
+            item["try"],
+            item["candidate"] + " (suspected leak)" * item["suspected_leak"],
             f"{place[item['search']]} {named[item['search']]}".strip(),
             shown(item, "cv_score"),
             shown(item, "cv_corrected"),
@@ -152,15 +175,28 @@ def listings(standing: Standing, data: dict[str, Any]) -> list[Listing]:
         ),
         Listing("Looks at the test rows", [*when, "Rows", "Candidate", "Test", "Reason"], looks),
         Listing(
+            "Predictions of test rows",
+            [*when, "Rows", "Model", "File"],
+            [
+                [*who(item), f"{item['rows']:,}", item["candidate"], item["file"]]
+                for item in data["test_rows_predicted"]
+            ],
+        ),
+        Listing(
+            "Discarded tries",
+            ["Try", "Candidate", "Reason"],
+            [list(item.values()) for item in data["discarded"]],
+        ),
+        Listing(
             "Leaders of the pool, corrected now",
-            ["Candidate", "Search", "Score", "Corrected", "95% interval"],
+            ["Try", "Candidate", "Search", "Score", "Corrected", "95% interval"],
             best,
         ),
     ]
     return [listing for listing in found if listing.rows]
 
 
-def comparison_in_words(standing: Standing, comparison: Comparison) -> str:
+def comparison_in_words(assessment: Assessment, comparison: Comparison) -> str:
     gain = comparison.difference
     answer = {
         "better": "This winner is better",
@@ -169,7 +205,7 @@ def comparison_in_words(standing: Standing, comparison: Comparison) -> str:
     }[comparison.answer]
     return (
         f"Against {comparison.revision}, whose winner is {comparison.winner}: {answer}. "
-        f"The gain in {standing.metric.title} is {number(gain.value)} "
+        f"The gain in {assessment.metric.title} is {number(gain.value)} "
         f"(95%: {number(gain.low)} to {number(gain.high)}) "
         f"on {comparison.rows:,} shared validation rows, allowing for selection."
     )

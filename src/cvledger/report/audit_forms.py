@@ -10,18 +10,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from cvledger.ledger.standing import Standing
+from cvledger.ledger.assessment import Assessment
 from cvledger.report.audit import Listing, listings
 from cvledger.report.markdown import escaped, table
 from cvledger.report.summary import advice, cautions, headline, in_the_terminal
 
 
-def as_text(standing: Standing | None, data: dict[str, Any], remarks: list[str]) -> str:
+def as_text(assessment: Assessment | None, data: dict[str, Any], remarks: list[str]) -> str:
     parts = []
-    if standing:
+    if assessment:
         parts = [
-            "\n".join(in_the_terminal(standing, data["findings"])),
-            *map(_drawn, listings(standing, data)),
+            "\n".join(in_the_terminal(assessment, data["findings"])),
+            *map(_drawn, listings(assessment, data)),
         ]
     return "\n\n".join([*parts, *remarks])
 
@@ -37,12 +37,12 @@ def _drawn(listing: Listing) -> str:
     return "\n".join([listing.title, *map(str.rstrip, drawn.getvalue().splitlines())])
 
 
-def as_markdown(standing: Standing | None, data: dict[str, Any], remarks: list[str]) -> str:
+def as_markdown(assessment: Assessment | None, data: dict[str, Any], remarks: list[str]) -> str:
     parts = ["## Audit", *map(escaped, remarks)]
-    if standing:
-        figures = [[line.label, line.value, line.remark] for line in headline(standing)]
-        parts.append(table(["", "", ""], [*figures, ["Verdict", standing.verdict.name, ""]]))
-        parts += map(escaped, [advice(standing), *cautions(standing), *data["findings"]])
-        for listing in listings(standing, data):
+    if assessment:
+        figures = [[line.label, line.value, line.remark] for line in headline(assessment)]
+        parts.append(table(["", "", ""], [*figures, ["Verdict", assessment.verdict.name, ""]]))
+        parts += map(escaped, [advice(assessment), *cautions(assessment), *data["findings"]])
+        for listing in listings(assessment, data):
             parts += [f"### {escaped(listing.title)}", table(listing.header, listing.rows)]
     return "\n\n".join(parts)

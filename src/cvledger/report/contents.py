@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cvledger.ledger.records import Files
-from cvledger.ledger.standing import Standing
+from cvledger.ledger.assessment import Assessment
 from cvledger.report.parameters import Sweep, edge_note, sweeps
 from cvledger.report.ranking import Ranked, by_family, rank_candidates
 from cvledger.report.summary import cautions
@@ -14,7 +13,7 @@ from cvledger.studies.finding import StudyResult, read_results
 
 @dataclass(frozen=True)
 class Contents:
-    standing: Standing
+    assessment: Assessment
     split: dict[str, Any]
     ranked: list[Ranked]
     families: dict[str, list[Ranked]]
@@ -24,7 +23,7 @@ class Contents:
 
     @property
     def cautions(self) -> list[str]:
-        return [*cautions(self.standing), *self.split["findings"]]
+        return [*cautions(self.assessment), *self.split["findings"]]
 
     @property
     def edges(self) -> list[str]:
@@ -32,14 +31,13 @@ class Contents:
 
 
 def gather(
-    standing: Standing,
-    looks: dict[int, Files],
+    assessment: Assessment,
     split: dict[str, Any],
     studies: list[dict[str, Any]],
 ) -> Contents:
-    ranked = rank_candidates(standing, looks)
+    ranked = rank_candidates(assessment)
     families = by_family(ranked)
-    along = list(sweeps(standing, families))
+    along = list(sweeps(assessment, families))
     return Contents(
-        standing, split, ranked, families, along, steps(standing), read_results(studies)
+        assessment, split, ranked, families, along, steps(assessment), read_results(studies)
     )

@@ -22,7 +22,7 @@ _SEARCH_SETTINGS = ("data", "split", "cv", "model", "search", "decision")
 
 
 def as_html(contents: Contents) -> str:
-    standing, record = contents.standing, contents.standing.record
+    assessment, record = contents.assessment, contents.assessment.record
     environment = Environment(
         loader=PackageLoader("cvledger.report"),
         autoescape=True,
@@ -35,22 +35,22 @@ def as_html(contents: Contents) -> str:
     environment.globals |= {"draw": draw, "counted": counted}
     page = environment.get_template("report.html.jinja").render(
         contents=contents,
-        standing=standing,
+        assessment=assessment,
         record=record,
         time=when(record.origin.time),
-        verdict=overview.verdict_in_words(standing),
-        answers=overview.answers(standing),
-        next_step=next_step(standing),
-        cautions=cautions(standing),
-        scores=overview.score_chart(standing),
-        figures=headline(standing)[2:],
+        verdict=overview.verdict_in_words(assessment),
+        answers=overview.answers(assessment),
+        next_step=next_step(assessment),
+        cautions=cautions(assessment),
+        scores=overview.score_chart(assessment),
+        figures=headline(assessment)[2:],
         ties=ranking.ties_in_words(contents.ranked),
         table=tables.candidate_rows(contents.ranked),
-        families=ranking.family_chart(standing, contents.families),
-        parameters=[parameter_chart(standing, sweep) for sweep in contents.sweeps[:MOST_SWEEPS]],
-        timeline=timeline_chart(standing, contents.steps),
-        events=tables.events(standing),
-        tested=on_the_test_rows(standing),
+        families=ranking.family_chart(assessment, contents.families),
+        parameters=[parameter_chart(assessment, sweep) for sweep in contents.sweeps[:MOST_SWEEPS]],
+        timeline=timeline_chart(assessment, contents.steps),
+        events=tables.events(assessment),
+        tested=on_the_test_rows(assessment),
         columns=_columns(contents.split["kinds"]),
         failures=tables.failures(record),
         warnings=Counter(record.warnings).most_common(tables.MOST_CAUSES),
@@ -83,7 +83,7 @@ def _columns(kinds: dict[str, str]) -> dict[str, str]:
 
 def _settings(record: SearchRecord) -> str:
     """Return the settings that the search rests on. A source's address may hold a token."""
-    settings: dict[str, Any] = {name: record.config[name] for name in _SEARCH_SETTINGS}
+    settings: dict[str, Any] = {k: v for k, v in record.config.items() if k in _SEARCH_SETTINGS}
     settings["data"] = {k: v for k, v in settings["data"].items() if k != "source"}
     text = yaml.safe_dump(
         settings, sort_keys=False, allow_unicode=True, default_flow_style=None, width=85

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvledger.core.chart import RING, TEST, TRAIN, VALIDATION, WINNER, Chart, Series, spaced
 from cvledger.core.console import number
-from cvledger.ledger.standing import Standing
+from cvledger.ledger.assessment import Assessment
 from cvledger.report.ranking import Ranked
 
 MOST_ROWS = 20
@@ -38,10 +38,10 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float)
 
 
-def sweeps(standing: Standing, families: dict[str, list[Ranked]]) -> Iterator[Sweep]:
+def sweeps(assessment: Assessment, families: dict[str, list[Ranked]]) -> Iterator[Sweep]:
     for family, items in families.items():
         anchor = items[0]
-        grid = [c.params for c in standing.record.candidates if c.family == family]
+        grid = [c.params for c in assessment.record.candidates if c.family == family]
         # As text, so that 1, 1.0 and true stay apart.
         settings = [{k: repr(v) for k, v in item.candidate.params.items()} for item in items]
         for path in anchor.candidate.params:
@@ -52,7 +52,7 @@ def sweeps(standing: Standing, families: dict[str, list[Ranked]]) -> Iterator[Sw
                     best.setdefault(setting[path], item)
                     if setting == {**settings[0], path: setting[path]}:
                         beside.setdefault(setting[path], item)
-            is_curve = anchor.winner and path == standing.outcome.curve and len(beside) > 1
+            is_curve = anchor.winner and path == assessment.outcome.curve and len(beside) > 1
             fixed = is_curve or len(beside) == len(best)
             if len(best) > 1:
                 points = sorted((beside if fixed else best).values(), key=lambda i: _order(i, path))
@@ -75,12 +75,12 @@ def edge_note(sweep: Sweep) -> str:
     return side and f"The winner is on the grid's edge: no {side} {sweep.name} was tried."
 
 
-def parameter_chart(standing: Standing, sweep: Sweep) -> Chart:
+def parameter_chart(assessment: Assessment, sweep: Sweep) -> Chart:
     values = [sweep.value(item) for item in sweep.points]
     numeric = all(map(_is_number, values)) and len(set(values)) == len(values)
-    on_curve = sweep.anchor.winner and sweep.path == standing.outcome.curve
+    on_curve = sweep.anchor.winner and sweep.path == assessment.outcome.curve
     tested = [item for item in sweep.points if on_curve and item.test is not None]
-    sign = -1 if standing.metric.is_loss else 1
+    sign = -1 if assessment.metric.is_loss else 1
     peak = max(tested, key=lambda item: (sign * (item.test or 0), item.winner), default=None)
     kept = [sweep.points[n] for n in spaced(len(values))]
     if not numeric:
@@ -116,7 +116,7 @@ def parameter_chart(standing: Standing, sweep: Sweep) -> Chart:
     return Chart(
         f"{sweep.anchor.candidate.family}: {sweep.name}",
         sweep.name,
-        standing.metric.title,
+        assessment.metric.title,
         [series for series in drawn if series.x],
         " ".join(filter(None, notes)),
         log_x=numeric and _grows_by_factors(values),

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cvledger.core.chart import spaced
-from cvledger.ledger.standing import Standing
+from cvledger.core.predictions import finest
+from cvledger.ledger.assessment import Assessment
 from cvledger.report import curves
 from cvledger.report.contents import Contents
 from cvledger.report.overview import score_chart
@@ -21,10 +22,10 @@ MOST_BARS = 12
 
 def plot_files(contents: Contents) -> dict[str, str]:
     """Return each file's text, by its name."""
-    standing = contents.standing
+    assessment = contents.assessment
     leaders = [items[0] for items in contents.families.values()]
     plots = {
-        "scores": _scores(standing),
+        "scores": _scores(assessment),
         "families": [{"family": i.candidate.family, "score": i.validation} for i in leaders],
         "candidates": [
             {"place": int(n) + 1, "validation": contents.ranked[n].validation}
@@ -32,14 +33,14 @@ def plot_files(contents: Contents) -> dict[str, str]:
         ],
         "parameters": _parameters(contents),
         "history": [vars(step) for step in contents.steps],
-        **_predictions(standing),
+        **_predictions(assessment),
     }
     return {f"{name}.json": _text(points) for name, points in plots.items()}
 
 
-def _scores(standing: Standing) -> Points:
+def _scores(assessment: Assessment) -> Points:
     points: Points = []
-    for series in score_chart(standing).series:
+    for series in score_chart(assessment).series:
         name = series.x[0].lower()
         points.append({"name": name, "score": series.y[0]})
         ends = zip(("from", "to"), sorted([*series.low, *series.high]), strict=False)
@@ -59,16 +60,14 @@ def _parameters(contents: Contents) -> Points:
     return [{"setting": "(winner)", "score": winner.validation}, *points]
 
 
-def _predictions(standing: Standing) -> dict[str, Points]:
-    files, winner = standing.history.files, standing.record.winner
-    rows = files.rows
+def _predictions(assessment: Assessment) -> dict[str, Points]:
+    rows, row, name = assessment.pool.rows, assessment.row, finest(assessment.outputs)
     plots: dict[str, Points] = {"roc": [], "precision_recall": []}
-    known = files.predictions("row", "has_score", "has_proba")
-    y, weight = rows.y[known["row"]], curves.weights(rows.y, rows.weight)[known["row"]]
-    offered = [n for n in ("proba", "score") if f"has_{n}" in known and known[f"has_{n}"][winner]]
-    name = offered[0] if offered else "label"
-    output = files.predictions(name)[name][winner]
-
+    y, weight, output = (
+        rows.y[row],
+        curves.weights(rows.y, rows.weight)[row],
+        assessment.outputs[name],
+    )
     if rows.n_classes == 2 and (found := curves.rates(y == 1, output, weight)):
         alarms, recall, precision = found
         grid = np.arange(101) / 100

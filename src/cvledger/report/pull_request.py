@@ -12,8 +12,8 @@ LEADERS = 5
 
 
 def as_markdown(contents: Contents) -> str:
-    standing, record = contents.standing, contents.standing.record
-    figures = [[line.label, line.value, line.remark] for line in headline(standing)]
+    assessment, record = contents.assessment, contents.assessment.record
+    figures = [[line.label, line.value, line.remark] for line in headline(assessment)]
     compared = zip(contents.ranked, against_winner(contents.ranked), strict=True)
     candidates = [
         [
@@ -27,8 +27,8 @@ def as_markdown(contents: Contents) -> str:
     ]
     parts = [
         f"## Predicting {escaped(record.target)}",
-        f"**{verdict_in_words(standing)}** {escaped(advice(standing))}",
-        table(["", "", ""], [*figures, ["Verdict", standing.verdict.name, ""]]),
+        f"**{verdict_in_words(assessment)}** {escaped(advice(assessment))}",
+        table(["", "", ""], [*figures, ["Verdict", assessment.verdict.name, ""]]),
         *_listed("Take note", [*contents.cautions, *record.notes, *contents.edges]),
         "### Leading candidates",
         ties_in_words(contents.ranked),

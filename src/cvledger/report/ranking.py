@@ -8,9 +8,9 @@ import numpy as np
 
 from cvledger.core.chart import NEUTRAL, VALIDATION, WINNER, Chart, Kind, Series, spaced
 from cvledger.core.console import number
+from cvledger.core.evaluation import CandidateRecord
 from cvledger.inference.comparison import ties
-from cvledger.ledger.records import CandidateRecord, Files
-from cvledger.ledger.standing import Standing, look_score
+from cvledger.ledger.assessment import Assessment
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
 
@@ -32,16 +32,16 @@ class Ranked:
     tied: bool
 
 
-def rank_candidates(standing: Standing, looks: dict[int, Files]) -> list[Ranked]:
+def rank_candidates(assessment: Assessment) -> list[Ranked]:
     """Return the candidates from the best down. None has a test score unless the winner has."""
-    record, metric = standing.record, standing.metric
+    record, metric = assessment.record, assessment.metric
     scores = {
         number: score
         for number, candidate in enumerate(record.candidates)
         if not candidate.error and (score := candidate.scores[record.metric]) is not None
     }
-    tests = {n: look_score(look, metric) for n, look in looks.items() if standing.test}
-    tied = _tied(standing)
+    tests = assessment.candidate_tests
+    tied = _tied(assessment)
 
     def shown(value: float | None) -> float | None:
         return None if value is None else metric.shown(value)
@@ -56,8 +56,9 @@ def rank_candidates(standing: Standing, looks: dict[int, Files]) -> list[Ranked]
     return ranked
 
 
-def _tied(standing: Standing) -> set[int]:
-    record, places, replay = standing.record, standing.pool.places, standing.replay
+def _tied(assessment: Assessment) -> set[int]:
+    record, places = assessment.record, assessment.pool.places
+    replay, _ = assessment.pool.replay(record.best.key)
     tries = {n: replay.number(places[key]) for n, key in enumerate(record.tries) if key in places}
     marks = ties(replay, tries[record.winner], np.array(list(tries.values())))
     return {n for n, mark in zip(tries, marks, strict=True) if mark and n != record.winner}
@@ -94,7 +95,7 @@ def by_family(ranked: list[Ranked]) -> dict[str, list[Ranked]]:
     return families
 
 
-def family_chart(standing: Standing, families: dict[str, list[Ranked]]) -> Chart | None:
+def family_chart(assessment: Assessment, families: dict[str, list[Ranked]]) -> Chart | None:
     if len(families) < 2:
         return None
     listed = list(families.values())[:MOST_FAMILIES]
@@ -120,4 +121,4 @@ def family_chart(standing: Standing, families: dict[str, list[Ranked]]) -> Chart
         series("Best of its family", rivals, "points", VALIDATION),
         series("Winner", [winner], "points", WINNER),
     ]
-    return Chart("The families compared", "", f"Validation {score_label(standing)}", drawn, note)
+    return Chart("The families compared", "", f"Validation {score_label(assessment)}", drawn, note)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from cvledger.core.console import counted, number
 from cvledger.core.predictions import Estimate
 from cvledger.inference.verdict import Verdict
-from cvledger.ledger.outcome import NO_TEST_SET
+from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.pool import LOST
-from cvledger.ledger.standing import Standing
 from cvledger.metrics.metric import Metric
 
 
@@ -39,48 +38,63 @@ def with_interval(metric: Metric, estimate: Estimate) -> str:
     return f"{score(metric, estimate.value)} (95%: {interval(metric, estimate)})"
 
 
-def usage(standing: Standing) -> str:
-    """How often the validation rows have been used."""
-    pool = standing.pool
-    searches = counted(len(pool.searches), "search", "searches")
-    text = f"{counted(pool.tries, 'try', 'tries')} in {searches}"
+def tries_counted(assessment: Assessment) -> str:
+    return counted(len(assessment.pool.tries), "try", "tries")
+
+
+def searches_counted(assessment: Assessment) -> str:
+    pool = assessment.pool
+    text = counted(len(pool.searches), "search", "searches")
     return f"{text}, {pool.left_out.total():,} of them left out" if pool.left_out else text
 
 
-def headline(standing: Standing) -> list[Line]:
-    record, metric, test = standing.record, standing.metric, standing.test
+def how_chosen(assessment: Assessment) -> str:
+    record = assessment.record
+    if len(record.candidates) == 1:
+        return "the only candidate"
     chosen = "the best" if record.select == "best" else "the simplest near the best"
-    among = counted(len(record.candidates), "candidate")
-    among += f" ({record.failed:,} failed)" if record.failed else ""
-    rivals = len(record.candidates) > 1
+    failed = f" ({record.failed:,} failed)" if record.failed else ""
+    return f"{chosen} of {counted(len(record.candidates), 'candidate')}{failed}"
+
+
+def headline(assessment: Assessment) -> list[Line]:
+    record, metric, test = assessment.record, assessment.metric, assessment.test
+    usage = f"{tries_counted(assessment)} in {searches_counted(assessment)}"
     direction = "lower" if metric.is_loss else "higher"
     lines = [
-        Line(
-            "Winner", record.best.name, f"{chosen} of {among}" if rivals else "the only candidate"
-        ),
+        Line("Winner", record.best.name, how_chosen(assessment)),
         Line("Metric", metric.title, f"{direction} is better"),
-        Line("Baseline", score(metric, record.baseline), "a model that ignores the features"),
+        Line("Baseline", score(metric, assessment.baseline), "a model that ignores the features"),
         Line("Best", score(metric, record.cv_best), "in cross-validation, luck included"),
-        Line("Corrected", with_interval(metric, standing.corrected), f"over {usage(standing)}"),
+        Line("Corrected", with_interval(metric, assessment.corrected), f"over {usage}"),
     ]
-    looks = counted(len(standing.history.looks), "look")
-    if test and standing.look:
-        rows = counted(len(standing.look.position), "row")
+    if bought := assessment.bought:
+        gain, scale = bought.corrected, record.cv_best
+        low, high, value, apparent = (
+            number(one, like=scale) for one in (gain.low, gain.high, gain.value, bought.apparent)
+        )
+        remark = f"the leader's since the first search, corrected; it appears to be {apparent}"
+        lines.append(Line("Gain", f"{value} (95%: {low} to {high})", remark))
+    looks = counted(assessment.test_looks, "look")
+    if test and assessment.look:
+        rows = counted(len(assessment.look.position), "row")
         lines.append(Line("Test", with_interval(metric, test), f"on {rows}; {looks} so far"))
         scale = max(abs(record.cv_best), abs(test.value))
         gap = number(record.cv_best - test.value, like=scale)
-        lines.append(Line("Gap", gap, gap_in_words(standing.verdict, scale)))
-    elif standing.outcome.withheld == NO_TEST_SET:
+        lines.append(Line("Gap", gap, gap_in_words(assessment.verdict, scale)))
+    elif assessment.outcome.key is None:
         lines.append(Line("Test", "none", "there is no test set"))
     else:
         lines.append(Line("Test", "withheld", f"{looks} so far"))
-    if decision := standing.decision:
+    if decision := assessment.decision:
         flags = f"flags {record.classes[1]}, by the rule {decision.rule.text}"
         lines.append(Line("Threshold", number(decision.threshold), flags))
         if decision.metric.name != metric.name:
             remark = "at that threshold, corrected"
             if decision.test:
                 remark += f"; test {with_interval(decision.metric, decision.test)}"
+            elif test:
+                remark += "; its test score needs a look at this threshold"
             quoted = with_interval(decision.metric, decision.corrected)
             lines.append(Line(decision.metric.title, quoted, remark))
     return lines
@@ -107,25 +121,37 @@ def gap_in_words(verdict: Verdict, scale: float) -> str:
     return f"{worse}: {listed}" if listed else worse
 
 
-def quoted_score(standing: Standing) -> tuple[str, Estimate]:
+def quoted_score(assessment: Assessment) -> tuple[str, Estimate]:
     """Return the name and the value of the score to quote."""
-    test, corrected = standing.test, standing.corrected
+    test, corrected = assessment.test, assessment.corrected
     return ("test score", test) if test else ("corrected score", corrected)
 
 
-def advice(standing: Standing) -> str:
+def advice(assessment: Assessment) -> str:
     """Which score to quote, and what to try next."""
-    metric = standing.metric
-    which, estimate = quoted_score(standing)
+    if assessment.leaks:
+        return f"There is no score to quote. {next_step(assessment)}"
+    metric = assessment.metric
+    which, estimate = quoted_score(assessment)
     quote = f"Quote the {which}, {metric.title} {with_interval(metric, estimate)}."
-    return f"{quote} {next_step(standing)}"
+    return f"{quote} {next_step(assessment)}"
 
 
-def next_step(standing: Standing) -> str:
-    verdict = standing.verdict
+def next_step(assessment: Assessment) -> str:
+    verdict = assessment.verdict
     match verdict.name:
+        case "suspected_leak":
+            names = ", ".join(dict.fromkeys(leak.name for leak in assessment.leaks))
+            ways = [leak.message for leak in assessment.leaks]
+            if any(leak.kind in ("candidate", "feature") for leak in assessment.leaks):
+                key = assessment.record.best.key
+                ways.append(f"`cvledger discard {key} --reason TEXT` keeps this try from leading.")
+            accept = (
+                f"If you have checked that it is no leak, add {names} to search.accepted_leaks."
+            )
+            return " ".join([*ways, accept])
         case "no_signal":
-            if standing.test and standing.test.low > (standing.record.baseline or 0.0):
+            if assessment.test and assessment.test.low > (assessment.baseline or 0.0):
                 return (
                     "The test score beats the baseline, but the corrected score cannot be told "
                     "from it: more training rows may help, and more tuning will not."
@@ -135,7 +161,7 @@ def next_step(standing: Standing) -> str:
                 "more rows or better features may help, and more tuning will not."
             )
         case "test_withheld":
-            return standing.outcome.withheld or ""
+            return assessment.outcome.withheld or ""
         case "unexplained_gap":
             return (
                 "The gap is wider than selection and chance explain: look for a leak in the folds "
@@ -151,43 +177,60 @@ def next_step(standing: Standing) -> str:
             )
 
 
-def cautions(standing: Standing) -> list[str]:
+def cautions(assessment: Assessment) -> list[str]:
     """What the ledger has to add to the headline."""
-    pool, outcome = standing.pool, standing.outcome
+    pool, outcome = assessment.pool, assessment.outcome
     found = [
         ("The correction is incomplete. " if reason == LOST else "")
         + f"Outside the correction: {counted(count, 'earlier try', 'earlier tries')}, as {reason}."
         for reason, count in pool.left_out.items()
     ]
-    if standing.history.unmatched and len(pool.searches) == 1:
-        earlier = counted(standing.history.unmatched, "earlier search", "earlier searches")
+    if assessment.unmatched and len(pool.searches) == 1:
+        earlier = counted(assessment.unmatched, "earlier search", "earlier searches")
         found.append(
             f"This project's history ({earlier}) matches none of these rows, so counting starts "
             "afresh. If they are the same rows with changed values, name their key in data.id."
         )
-    if spent := standing.history.newly_tuned_on():
+    if spent := assessment.newly_tuned_on:
         found.append(
             f"This search tuned on {counted(spent, 'row')} that earlier searches had held out. "
             "They can serve in no further look."
         )
     if outcome.rows_seen:
         found.append(f"Searches have tuned on {percent(outcome.rows_seen)} of the test rows.")
-    if outcome.refused and standing.test:
+    if outcome.refused and assessment.test:
         more = counted(outcome.refused, "more look")
         found.append(f"test.budget ({outcome.budget}) left no room for {more}.")
-    if outcome.withheld and standing.verdict.name == "no_signal":
+    if outcome.missing:
+        found.append(
+            f"The repository's history has {counted(outcome.missing, 'look')} that this ledger "
+            "lacks. They are counted, and no further look is granted until the ledger has them."
+        )
+    if rows := max((int(note.tag("n_rows")) for note in assessment.predicted), default=0):
+        found.append(
+            f"`cvledger predict` has predicted {counted(rows, 'test row')}. Scoring those "
+            "predictions by hand is a look that the ledger cannot count."
+        )
+    if reason := pool.tries[assessment.record.best.key].discarded:
+        found.append(f"The winner has been discarded: {reason}")
+    if assessment.bought and assessment.bought.idle:
+        found.append(
+            f"The latest {counted(assessment.bought.idle, 'try', 'tries')} have bought nothing "
+            "beyond luck. This is the moment to stop tuning, or to find more rows."
+        )
+    if outcome.withheld and not assessment.test and assessment.verdict.name != "test_withheld":
         found.append(outcome.withheld)
     return found
 
 
-def in_the_terminal(standing: Standing, findings: list[str]) -> list[str]:
-    lines = [*headline(standing), Line("Verdict", standing.verdict.name)]
+def in_the_terminal(assessment: Assessment, findings: list[str]) -> list[str]:
+    lines = [*headline(assessment), Line("Verdict", assessment.verdict.name)]
     width = max(len(line.label) for line in lines) + 2
     return [
         *(
             f"{line.label:{width}}{line.value}{'  ' + line.remark if line.remark else ''}"
             for line in lines
         ),
-        advice(standing),
-        *(f"Note: {note}" for note in [*cautions(standing), *findings]),
+        advice(assessment),
+        *(f"Note: {note}" for note in [*cautions(assessment), *findings]),
     ]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from markupsafe import escape
 
 from cvledger.core.console import counted, number
+from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.records import SearchRecord
-from cvledger.ledger.standing import Standing
 from cvledger.report.ranking import Ranked
 from cvledger.report.summary import shortened
 from cvledger.report.timeline import tries_after, when
@@ -67,15 +67,20 @@ def failures(record: SearchRecord) -> list[tuple[str, str]]:
     return [(names, shortened(cause, 500)) for names, cause in found]
 
 
-def events(standing: Standing) -> list[list[str]]:
+def events(assessment: Assessment) -> list[list[str]]:
     """Return the latest searches and looks, the newest first. Their scores are the audit's."""
     found = []
-    for place, (entry, _) in enumerate(tries_after(standing), 1):
-        own = " (this one)" * (entry.key == standing.record.key)
+    for place, (entry, _) in enumerate(tries_after(assessment), 1):
+        own = " (this one)" * (entry.key == assessment.record.key)
         among = counted(int(entry.tag("candidates")), "candidate")
+        among += f" from {entry.tag('source')}" if entry.tag("source") else ""
         found.append((entry, f"Search {place}{own}", entry.tag("winner"), among))
-    for past in standing.history.looks:
-        found.append((past.entry, "Look", past.entry.tag("candidate"), past.entry.tag("reason")))
+    found += [
+        (look, "Look", look.tag("candidate"), look.tag("reason")) for look in assessment.looks
+    ]
+    for note in assessment.predicted:
+        rows = counted(int(note.tag("n_rows")), "test row")
+        found.append((note, "Predicted", note.tag("candidate"), f"{rows} in {note.tag('file')}"))
     found.sort(key=lambda event: event[0].time)
     return [
         [when(entry.time), *(shortened(text, 160) for text in (entry.tag("user"), *texts))]

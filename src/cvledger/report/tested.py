@@ -8,7 +8,7 @@ import numpy as np
 from cvledger.core.chart import NEUTRAL, RING, STYLES, TEST, Chart, Series, spaced
 from cvledger.core.console import counted, number
 from cvledger.core.predictions import finest, preferred
-from cvledger.ledger.standing import Standing
+from cvledger.ledger.assessment import Assessment
 from cvledger.report import curves
 from cvledger.report.axes import axis_for
 from cvledger.report.summary import percent, shortened
@@ -31,14 +31,13 @@ class Tested:
     note: str = ""
 
 
-def on_the_test_rows(standing: Standing) -> Tested | None:
-    if not (standing.test and standing.look):
+def on_the_test_rows(assessment: Assessment) -> Tested | None:
+    if not (assessment.test and assessment.look):
         return None
-    record, rows, outputs = standing.record, standing.look.rows, standing.look.predictions()
+    record, rows, outputs = assessment.record, assessment.look.rows, assessment.look.outputs
     y, weight = rows.y, curves.weights(rows.y, rows.weight)
     if not record.classes:
         return Tested(None, _residuals(record.target, y, outputs["label"], weight))
-    labels = outputs["label"].astype(int)
     charts = _rankings(record.classes, y, outputs, weight)
     notes = []
     if "proba" in outputs:
@@ -47,9 +46,14 @@ def on_the_test_rows(standing: Standing) -> Tested | None:
         notes.append("The model gives no probabilities, so it has no calibration chart.")
     if rows.weight is not None:
         notes.append("The matrix counts rows, and the curves use their weights.")
-    return Tested(
-        _confusion(record.classes, y, labels, record.best.threshold), charts, " ".join(notes)
-    )
+    confusion = None
+    if "label" in outputs:
+        confusion = _confusion(
+            record.classes, y, outputs["label"].astype(int), record.best.threshold
+        )
+    else:
+        notes.append("The confusion matrix needs a look at this threshold.")
+    return Tested(confusion, charts, " ".join(notes))
 
 
 def _confusion(

@@ -9,8 +9,8 @@ import numpy as np
 from cvledger.core.chart import CORRECTED, LOOK, NEUTRAL, VALIDATION, Chart, Series, spaced
 from cvledger.core.console import counted, number
 from cvledger.inference.correction import history
+from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.mlflow.runs import Entry
-from cvledger.ledger.standing import Standing
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
 
@@ -24,9 +24,9 @@ class Step:
     corrected: float
 
 
-def steps(standing: Standing) -> list[Step]:
+def steps(assessment: Assessment) -> list[Step]:
     """Follow the pool's leader: after searches, at tries that took the lead, and in between."""
-    replay, shown = standing.replay, standing.metric.shown
+    replay, shown = assessment.pool.replay(assessment.record.best.key)[0], assessment.metric.shown
     lead = np.maximum.accumulate(np.nan_to_num(replay.scores, nan=-np.inf))
     records = np.flatnonzero(lead[1:] > lead[:-1]) + 2
     choices = replay.starts[1:], records, np.arange(1, len(lead) + 1)
@@ -42,26 +42,24 @@ def when(time: int) -> str:
     return datetime.fromtimestamp(time // 1000, UTC).strftime("%Y-%m-%d %H:%M")
 
 
-def tries_after(standing: Standing) -> list[tuple[Entry, int]]:
+def tries_after(assessment: Assessment) -> list[tuple[Entry, int]]:
     """Return each search of the pool with the number of tries in the correction by its end."""
-    pool = standing.pool
-    ends = standing.replay.starts[1:]
-    reached = {past.entry.key: int(end) for (past, _), end in zip(pool.sources, ends, strict=True)}
+    pool = assessment.pool
+    reached = {tried.search.key: count for count, tried in enumerate(pool.members, 1)}
     found, tries = [], 0
-    for past in pool.searches:
-        tries = reached.get(past.entry.key, tries)
-        found.append((past.entry, tries))
+    for entry in pool.searches:
+        tries = reached.get(entry.key, tries)
+        found.append((entry, tries))
     return found
 
 
-def timeline_chart(standing: Standing, path: list[Step]) -> Chart:
-    searches = tries_after(standing)
+def timeline_chart(assessment: Assessment, path: list[Step]) -> Chart:
+    searches = tries_after(assessment)
     marks: dict[str, dict[int, list[str]]] = {"Search ends": {}, "Look at the test rows": {}}
     for place, (entry, tries) in enumerate(searches, 1):
         told = f"Search {place}: {when(entry.time)}, {shortened(entry.tag('user'), 40)}"
         marks["Search ends"].setdefault(tries, []).append(told)
-    for past in standing.history.looks:
-        look = past.entry
+    for look in assessment.looks:
         tries = max((tries for entry, tries in searches if entry.time <= look.time), default=0)
         told = f"Look: {when(look.time)}, {shortened(look.tag('reason'), 60)}"
         marks["Look at the test rows"].setdefault(tries, []).append(told)
@@ -73,10 +71,10 @@ def timeline_chart(standing: Standing, path: list[Step]) -> Chart:
         tips = ["\n".join(t[:3] + [f"and {len(t) - 3} more"] * (len(t) > 3)) for t in lists]
         return Series(name, x, kind="rules", style=style, tips=tips)
 
-    last, error = path[-1], float(np.nan_to_num(standing.corrected.error, posinf=0))
-    if (baseline := standing.record.baseline) is not None:
+    last, error = path[-1], float(np.nan_to_num(assessment.corrected.error, posinf=0))
+    if (baseline := assessment.baseline) is not None:
         # A hopeless first try would flatten the rest.
-        path = [step for step in path if standing.metric.shown(step.best) >= baseline] or path
+        path = [step for step in path if assessment.metric.shown(step.best) >= baseline] or path
     x = [step.tries for step in path]
     tips = [
         f"After {counted(step.tries, 'try', 'tries')}\n"
@@ -94,22 +92,22 @@ def timeline_chart(standing: Standing, path: list[Step]) -> Chart:
     return Chart(
         "The best score, and what it is worth",
         "Tries so far",
-        score_label(standing),
+        score_label(assessment),
         [one for one in series if one.x],
-        _conclusion(standing, last),
+        _conclusion(assessment, last),
         # So that a difference well within the error looks as small as it is.
         y_room=(last.corrected - error / 2, last.corrected + error / 2),
     )
 
 
-def _conclusion(standing: Standing, last: Step) -> str:
+def _conclusion(assessment: Assessment, last: Step) -> str:
     text = f"After {counted(last.tries, 'try', 'tries')} the best score is {number(last.best)}. "
     if number(last.best) == number(last.corrected):
         text += "It owes next to nothing to the luck of selection."
     else:
         text += f"Without the luck of selection it is {number(last.corrected)}."
-    if number(last.best) != number(standing.metric.shown(standing.record.cv_best)):
+    if number(last.best) != number(assessment.metric.shown(assessment.record.cv_best)):
         text += " The lines follow the leader of all tries, which is not this search's winner."
-    if left_out := standing.pool.left_out.total():
+    if left_out := assessment.pool.left_out.total():
         text += f" Not drawn: {counted(left_out, 'try', 'tries')} outside the correction."
     return text

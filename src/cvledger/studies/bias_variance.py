@@ -115,11 +115,7 @@ def _axis(search: FinishedSearch) -> tuple[str, list[Any], list[Candidate], int]
         path: {repr(plan.values[n][path]): n for n in same_family if path in plan.values[n]}
         for path in own
     }
-    family = replace(
-        plan,
-        candidates=[plan.candidates[n] for n in same_family],
-        values=[plan.values[n] for n in same_family],
-    )
+    family = plan.take(same_family)
     try:
         known = list(simplicity_orders(family).get(winner.family, {}))
     except UserError:

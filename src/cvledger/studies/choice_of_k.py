@@ -12,7 +12,6 @@ from cvledger.core.console import number
 from cvledger.data.splitting.folds import Folds
 from cvledger.data.table import Table
 from cvledger.inference.correction import correct
-from cvledger.model.rows import rows_of
 from cvledger.studies.finding import Finding, Skipped, sentence
 from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import TOO_FEW, folds_of, most_folds, sample
@@ -90,6 +89,6 @@ def _measure(search: FinishedSearch, table: Table, name: str, k: int | None) -> 
     spread = float(np.std(scores, ddof=1)) if shuffles > 1 else 0.0
     if table.time is not None:  # There is nothing to shuffle.
         tries, _ = results[0].predictions.read(search.reads)
-        spread = correct(metric, rows_of(table), [tries], (0, 0), rule=search.rule).error
+        spread = correct(metric, table.rows, [tries], (0, 0), rule=search.rule).error
     cost = sum(len(fit) for fit, _ in folds[0].splits) / len(table)
     return _Scheme(name, float(np.mean(scores)), spread, cost)

@@ -18,7 +18,6 @@ from cvledger.engine.executors.local import count_workers
 from cvledger.inference.correction import pool_scores
 from cvledger.metrics.metric import Metric, get_metric
 from cvledger.metrics.threshold import Rule
-from cvledger.model.rows import rows_of
 from cvledger.model.tuning import Tuned, Tuning
 from cvledger.studies.finding import Skipped, sentence
 from cvledger.studies.samples import k_folds
@@ -80,10 +79,7 @@ class FinishedSearch:
 
     def run_on(self, numbers: Sequence[int], table: Table, folds: Folds) -> Tuned:
         """Run the project's search, with its rule of selection, on these candidates and rows."""
-        whole = self.tuning.plan
-        parts = ("candidates", "keys", "values")
-        chosen: dict[str, Any] = {p: [getattr(whole, p)[n] for n in numbers] for p in parts}
-        plan, metrics = replace(whole, **chosen), [self.metric]
+        plan, metrics = self.tuning.plan.take(numbers), [self.metric]
         tuning = replace(
             self.tuning, train=table, plan=plan, folds=folds, metrics=metrics, rule=self.rule
         )
@@ -159,7 +155,7 @@ class FinishedSearch:
         return on_validation, on_others
 
     def score(self, table: Table, tries: OutOfFold) -> np.ndarray:
-        return pool_scores(self.metric, rows_of(table), [tries], on=0)[0]
+        return pool_scores(self.metric, table.rows, [tries], on=0)[0]
 
     def format_score(self, score: float) -> str:
         return number(self.metric.shown(score))

@@ -12,7 +12,6 @@ from cvledger.data.table import Table
 from cvledger.inference.baseline import baseline_score
 from cvledger.inference.comparison import difference
 from cvledger.inference.correction import correct
-from cvledger.model.rows import rows_of
 from cvledger.studies.finding import Finding, Skipped, sentence
 from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import TOO_FEW, draw, sample
@@ -33,7 +32,7 @@ def learning_curve(search: FinishedSearch) -> Finding:
     table, metric = sample(search.train, _MOST_ROWS, search.seed), search.metric
     splits = _splits(search, table)
     sizes, trained, validated = _curve(search, table, splits)
-    rows = rows_of(table)
+    rows = table.rows
     estimates = [correct(metric, rows, [tries], (0, 0)) for tries in validated]
     both = replace(validated[-1], values=np.concatenate([v.values for v in validated[-2:]]))
     paired = difference(metric, rows, [both], (0, 1), (0, 0))

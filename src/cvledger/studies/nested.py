@@ -10,7 +10,6 @@ from cvledger.core.chart import Chart, Series
 from cvledger.core.predictions import Estimate, OutOfFold, apply_threshold, preferred
 from cvledger.data.table import Table
 from cvledger.inference.correction import correct
-from cvledger.model.rows import rows_of
 from cvledger.studies.finding import Finding, sentence
 from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.reruns import INNER_FOLDS, Rerun, reruns
@@ -26,7 +25,7 @@ def nested(search: FinishedSearch) -> Finding:
     fold = np.repeat(np.arange(len(runs)), [len(rows) for rows in held])
     values = np.concatenate([_refit(search, table, run) for run in runs])
     tries = OutOfFold(np.concatenate(held), fold, values[None])
-    outer = correct(metric, rows_of(table), [tries], (0, 0))
+    outer = correct(metric, table.rows, [tries], (0, 0))
     if corrected.low <= outer.value <= corrected.high:
         relation = "agrees with"
     else:
@@ -65,7 +64,7 @@ def _one_search(search: FinishedSearch, numbers: list[int], table: Table) -> tup
     tries = OutOfFold(result.predictions.row, result.predictions.fold, values)
     place = 0, scored.index(tuned.winner)
     best = float(result.scores[metric.name][tuned.winner])
-    return best, correct(metric, rows_of(table), [tries], place, rule=search.rule)
+    return best, correct(metric, table.rows, [tries], place, rule=search.rule)
 
 
 def _refit(search: FinishedSearch, table: Table, run: Rerun) -> np.ndarray:

@@ -23,7 +23,6 @@ from cvledger.engine.candidates import Candidate
 from cvledger.inference.correction import correct
 from cvledger.metrics.metric import get_metric
 from cvledger.model.features import table_features
-from cvledger.model.rows import rows_of
 from cvledger.studies.finding import Finding, Skipped, sentence
 from cvledger.studies.finished_search import FinishedSearch
 from cvledger.studies.samples import affordable, draw, k_folds
@@ -53,7 +52,7 @@ def shift(search: FinishedSearch) -> Finding:
 
     def estimate(number: int) -> Estimate:
         one = replace(tries, values=tries.values[[number]])
-        return correct(metric, rows_of(table), [one], (0, 0))
+        return correct(metric, table.rows, [one], (0, 0))
 
     whole = estimate(0)
     each = {name: estimate(n) for n, name in enumerate(columns, 1) if not result.errors[n]}

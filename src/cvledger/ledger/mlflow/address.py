@@ -1,9 +1,9 @@
-"""Where the ledger is. An address never holds a password, so it is safe to print."""
+"""Where the ledger is. An address is safe to print: it shows no password."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from cvledger.core.errors import UserError
 
@@ -13,11 +13,22 @@ _SQLITE = "sqlite:///"
 @dataclass(frozen=True)
 class Address:
     uri: str
+    login: str = field(default="", repr=False, compare=False)  # user:password, quoted for a URL
 
     @property
     def file(self) -> Path | None:
         """The SQLite file, or None for a server."""
         return Path(self.uri.removeprefix(_SQLITE)) if self.uri.startswith(_SQLITE) else None
+
+    @property
+    def for_mlflow(self) -> str:
+        """The URI to connect to. It may hold a password, so it is never printed or stored."""
+        if self.file:
+            from sqlalchemy import URL
+
+            # SQLAlchemy reads %20 in a path as a space, from version 2.1 on.
+            return URL.create("sqlite", database=str(self.file)).render_as_string()
+        return self.uri.replace("://", f"://{self.login}@", 1) if self.login else self.uri
 
     def __str__(self) -> str:
         return str(self.file or self.uri)
@@ -50,7 +61,7 @@ def ledger_address(setting: str | None, home: Path) -> Address:
 
 
 def parse_address(uri: str, home: Path, setting: str) -> Address:
-    """Check a URI. A user and password in it move to the variables where MLflow looks for them."""
+    """Check a URI, and set a user and password in it apart."""
     if uri.startswith(_SQLITE) and ":memory:" not in uri and "?" not in uri:
         return Address(f"{_SQLITE}{(home / uri.removeprefix(_SQLITE)).resolve()}")
     clean = without_secrets(uri)
@@ -65,10 +76,8 @@ def parse_address(uri: str, home: Path, setting: str) -> Address:
             f"{setting} has a query after {clean}. Remove it. Tokens go in MLFLOW_TRACKING_TOKEN."
         )
     user, _, password = uri.partition("://")[2].rpartition("@")[0].partition(":")
-    if user or password:
-        os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(user)
-        os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(password)
-    return Address(clean)
+    login = ":".join(quote(unquote(part), safe="") for part in (user, password))
+    return Address(clean, login if user or password else "")
 
 
 def has_credentials() -> bool:

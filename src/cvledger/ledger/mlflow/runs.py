@@ -8,11 +8,13 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from cvledger.config.documents import dotted, leaves
-from cvledger.ledger.records import Files, Record, SearchRecord
+from cvledger.ledger.files import Files
+from cvledger.ledger.records import FORMAT, Origin, Record, SearchRecord
 
 PREFIX = "cvledger."
 _KEYS_PER_TAG = 280  # Some servers cut a tag at 5,000 characters.
@@ -30,6 +32,10 @@ class Run:
 
     def tag(self, name: str) -> str:
         return self.tags.get(PREFIX + name, "")
+
+    @property
+    def batches(self) -> int:
+        return int(self.tag("batches") or 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,52 +57,61 @@ class Entry(Run):
         """Tell whether its files arrived. Until they have, nobody has seen its scores."""
         return bool(self.tag("stored"))
 
-    @property
+    @cached_property
     def tries(self) -> list[str]:
         count = -(-int(self.tag("candidates")) // _KEYS_PER_TAG)
         keys = ",".join(self.tag(f"tries.{number}") for number in range(count))
         return [key.strip("-") for key in keys.split(",")]
 
 
-def search_run(files: Files, model: Path | None) -> Run:
+def search_run(files: Files, model: Path | None = None) -> Run:
+    """Describe a search by its first batch."""
     record = files.search
-    tries = [key or "-" for key in record.tries]
-    chunks = (tries[at : at + _KEYS_PER_TAG] for at in range(0, len(tries), _KEYS_PER_TAG))
-    name = f"{record.best.name}, best of {len(tries)}"
-    if record.origin.dvc_experiment:
-        name += f" ({record.origin.dvc_experiment})"
     tags = _tags(
         record,
         "search",
-        name,
+        "",
         metric=record.metric,
-        winner=record.best.name,
-        candidates=len(tries),
-        rules=record.rules,
         n_rows=len(files.position),
+        rules=record.rules,
         versions=json.dumps(record.versions),
-        **{f"tries.{number}": ",".join(chunk) for number, chunk in enumerate(chunks)},
     )
     settings = {key: value for key, value in record.config.items() if key != "model"}
     settings["data"] = {**settings["data"], "columns": None, "source": None}
     params = {dotted(address): value for address, value in leaves(settings) if value is not None}
-    params |= {"model": ", ".join(record.config["model"]), "family": record.best.family}
-    metrics = {
-        "cv_best": record.cv_best,
-        "baseline": record.baseline,
-        "candidates": len(tries),
-        "failed": record.failed,
-    }
+    metrics = {"cv_best": record.cv_best}
+    if (
+        not record.origin.source
+    ):  # MLflow's parameters never change, and such a search's winner may.
+        params |= {"model": ", ".join(record.config["model"]), "family": record.best.family}
+        params = record.best.params | params
+        metrics |= {"candidates": len(record.candidates), "failed": record.failed}
+    tags |= growth_tags(record, record.tries, 0, 1)
     artifacts = {"ledger": files.folder, **({"model": model} if model else {})}
-    return Run(
-        record.origin.time, tags, _params(record.best.params | params), numbers(metrics), artifacts
-    )
+    return Run(record.origin.time, tags, _params(params), numbers(metrics), artifacts)
 
 
-def candidate_runs(record: SearchRecord) -> Iterator[Run]:
+def growth_tags(best: SearchRecord, tries: list[str], start: int, batches: int) -> dict[str, str]:
+    """Return the tags that change when a search's `tries` have grown from `start` on.
+
+    `best` is the batch that holds the search's winner.
+    """
+    name = f"{best.best.name}, best of {len(tries)}"
+    if place := best.origin.source or best.origin.dvc_experiment:
+        name += f" ({place})"
+    tags = {"winner": best.best.name, "candidates": len(tries), "batches": batches}
+    for at in range(start - start % _KEYS_PER_TAG, len(tries), _KEYS_PER_TAG):
+        chunk = tries[at : at + _KEYS_PER_TAG]
+        tags[f"tries.{at // _KEYS_PER_TAG}"] = ",".join(key or "-" for key in chunk)
+    return prefixed(tags) | _mlflow_tags(best.origin, name)
+
+
+def candidate_runs(record: SearchRecord, start: int = 0) -> Iterator[Run]:
+    """Describe a batch's candidates. `start` is how many the search had before it."""
     for index, candidate in enumerate(record.candidates):
-        own = {"kind": "candidate", "search": record.key, "index": index, "key": candidate.key}
-        own |= {"family": candidate.family, "winner": str(index == record.winner).lower()}
+        own = {"kind": "candidate", "search": record.key, "index": start + index}
+        own |= {"key": candidate.key, "family": candidate.family}
+        own |= {} if record.origin.source else {"winner": str(index == record.winner).lower()}
         own |= {"error": candidate.error} if candidate.error else {}
         metrics = {
             "cv_score": candidate.scores.get(record.metric),
@@ -106,13 +121,13 @@ def candidate_runs(record: SearchRecord) -> Iterator[Run]:
             "threshold": candidate.threshold,
             **{f"cv_{name}": score for name, score in candidate.scores.items()},
         }
-        tags = prefixed(own) | _mlflow_tags(record, candidate.name)
+        tags = prefixed(own) | _mlflow_tags(record.origin, candidate.name)
         params = _params({"family": candidate.family, **candidate.params})
         yield Run(record.origin.time, tags, params, numbers(metrics))
 
 
 def look_run(files: Files) -> Run:
-    record = files.look
+    record = files.look.record
     tags = _tags(
         record,
         "look",
@@ -121,8 +136,15 @@ def look_run(files: Files) -> Run:
         candidate=record.name,
         reason=record.reason,
         n_rows=len(files.position),
+        threshold_of=record.threshold_of,
     )
     return Run(record.origin.time, tags, artifacts={"ledger": files.folder})
+
+
+def note_run(key: str, origin: Origin, title: str, **facts: Any) -> Run:
+    return Run(
+        origin.time, _origin_tags(origin, title, kind="note", format=FORMAT, key=key, **facts)
+    )
 
 
 def numbers(values: dict[str, Any]) -> dict[str, float]:
@@ -135,14 +157,18 @@ def numbers(values: dict[str, Any]) -> dict[str, float]:
 
 
 def _tags(record: Record, kind: str, name: str, **more: Any) -> dict[str, str]:
-    shared = record.model_dump(include={"format", "key", "target", "table", "rows", "model"})
-    origin = record.origin.model_dump(exclude={"time"})
-    tags = prefixed({"kind": kind, **shared, **origin, **more})
-    return {**tags, **_mlflow_tags(record, name), "mlflow.source.git.commit": record.origin.commit}
+    shared = record.model_dump(include={"format", "key", "target", "table", "rows"})
+    return _origin_tags(record.origin, name, kind=kind, **shared, **more)
 
 
-def _mlflow_tags(record: Record, name: str) -> dict[str, str]:
-    return {"mlflow.runName": name[:240], "mlflow.user": record.origin.user[:240]}
+def _origin_tags(origin: Origin, name: str, **more: Any) -> dict[str, str]:
+    tags = prefixed({**origin.model_dump(exclude={"time"}), **more}) | _mlflow_tags(origin, name)
+    source = {"mlflow.source.name": origin.source[:240]} if origin.source else {}
+    return {**tags, **source, "mlflow.source.git.commit": origin.commit}
+
+
+def _mlflow_tags(origin: Origin, name: str) -> dict[str, str]:
+    return {"mlflow.runName": name[:240], "mlflow.user": origin.user[:240]}
 
 
 def prefixed(tags: dict[str, Any]) -> dict[str, str]:

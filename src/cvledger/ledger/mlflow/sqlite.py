@@ -14,15 +14,17 @@ def artifact_folder(file: Path) -> Path:
     return file.parent / ARTIFACTS / file.stem
 
 
-def tune() -> None:
+def tune(engine: Engine) -> None:
     """Sync at checkpoints only. A killed process loses nothing by it, and logging is faster."""
-    if not event.contains(Engine, "connect", _on_connect):
-        event.listen(Engine, "connect", _on_connect)
+    if not event.contains(engine, "connect", _on_connect):
+        event.listen(engine, "connect", _on_connect)
+    # MLflow shares an engine within a process. Its open connections have missed the setting, or
+    # belong to the process that this one was forked from.
+    engine.dispose()
 
 
 def _on_connect(connection: Any, _: Any) -> None:
-    if isinstance(connection, sqlite3.Connection):
-        connection.execute("PRAGMA synchronous=NORMAL")
+    connection.execute("PRAGMA synchronous=NORMAL")
 
 
 def settle(file: Path) -> None:

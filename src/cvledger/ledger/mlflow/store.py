@@ -1,9 +1,9 @@
 """Reading the MLflow store that is the ledger."""
 
-import logging
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from mlflow import MlflowClient
-from mlflow.entities import ViewType
+from mlflow.entities import RunStatus, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from requests import RequestException
@@ -22,25 +22,30 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from cvledger.core.errors import UserError
 from cvledger.core.files import replacing
+from cvledger.ledger.files import Files
 from cvledger.ledger.mlflow import sqlite
 from cvledger.ledger.mlflow.address import Address
 from cvledger.ledger.mlflow.locks import file_lock, server_lock
 from cvledger.ledger.mlflow.runs import PREFIX, Entry
-from cvledger.ledger.records import Files, check_format
+from cvledger.ledger.records import check_format
 
 
 @contextmanager
 def open_store(address: Address, downloads: Path) -> Iterator["Store"]:
     """Yield the store, made if need be. `downloads` keeps copies of a server's files."""
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
-    logging.getLogger("urllib3").setLevel(logging.ERROR)
-    address.check_reachable()
+    with explaining_faults(address):
+        store = Store(address, downloads)
+        yield store
+        store.settle()
+
+
+@contextmanager
+def explaining_faults(address: Address) -> Iterator[None]:
+    """Turn the store's failures into one message, which holds no password."""
     try:
-        yield Store(address, downloads)
-        if address.file:
-            sqlite.settle(address.file)
+        yield
     except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
-        cause = str(error).strip().partition("\n")[0][:400]
+        cause = str(error).replace(f"//{address.login}@", "//").strip().partition("\n")[0][:400]
         raise UserError(
             f"The ledger at {address} failed: {cause}\nRun the same command when it is back: "
             "finished fits are kept, and the record is completed without doubles."
@@ -49,14 +54,27 @@ def open_store(address: Address, downloads: Path) -> Iterator["Store"]:
 
 class Store:
     def __init__(self, address: Address, downloads: Path) -> None:
+        address.check_reachable()
         self.address = address
         self._downloads = downloads
+        self._files: dict[str, Files] = {}
         if address.file:
-            sqlite.tune()
             with self.lock("open"):
                 _create_once(address.file)
                 sqlite.adopt(address.file)
-        self.client = MlflowClient(address.uri, address.uri)
+        self.client = MlflowClient(address.for_mlflow, address.for_mlflow)
+        self._backend = self.client._tracking_client.store
+        if address.file:
+            sqlite.tune(self._backend.engine)
+
+    def settle(self) -> None:
+        if self.address.file and self.address.file.exists():
+            sqlite.settle(self.address.file)
+
+    def end(self, run_id: str, status: str = "FINISHED") -> None:
+        """End a run. The client's own method would print two links for each on a server."""
+        ended = int(time.time() * 1000)
+        self._backend.update_run_info(run_id, RunStatus.from_string(status), ended, None)
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         if self.address.file:
@@ -106,9 +124,15 @@ class Store:
         return _entry(self.client.get_run(run_id))
 
     def artifacts(self, entry: Entry) -> Any:
-        return get_artifact_repository(entry.artifact_uri, tracking_uri=self.address.uri)
+        return get_artifact_repository(entry.artifact_uri, tracking_uri=self.address.for_mlflow)
 
     def files(self, entry: Entry) -> Files:
+        """Return an entry's files. They never change, so the records read from them are kept."""
+        if entry.run_id not in self._files:
+            self._files[entry.run_id] = self._locate(entry)
+        return self._files[entry.run_id]
+
+    def _locate(self, entry: Entry) -> Files:
         if self.address.file and (uri := urlsplit(entry.artifact_uri)).scheme in ("", "file"):
             return Files(Path(url2pathname(uri.path)) / "ledger")
         return _ServedFiles(self._downloads / entry.run_id, self, entry)
@@ -122,11 +146,15 @@ class _ServedFiles(Files):
     def path(self, name: str) -> Path:
         path = self.folder / name
         if not path.exists():
-            repository = self.store.artifacts(self.entry)
-            # Asking first tells a lost file from a lost connection, which must stop the run.
-            if f"ledger/{name}" in {found.path for found in repository.list_artifacts("ledger")}:
+            repository, stored = self.store.artifacts(self.entry), f"ledger/{name}"
+            try:
                 with replacing(path) as scratch, tempfile.TemporaryDirectory(dir=self.folder) as to:
-                    shutil.move(repository.download_artifacts(f"ledger/{name}", to), scratch)
+                    shutil.move(repository.download_artifacts(stored, to), scratch)
+            except MlflowException:
+                # Asking tells a lost file from a lost connection, which must stop the run.
+                listed = repository.list_artifacts(stored.rpartition("/")[0])
+                if stored in {found.path for found in listed}:
+                    raise
         return path
 
 
@@ -137,8 +165,8 @@ def _create_once(file: Path) -> None:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     with replacing(file) as scratch:
-        artifacts = sqlite.artifact_folder(file).as_uri()
-        SqlAlchemyStore(f"sqlite:///{scratch}", artifacts).engine.dispose()
+        uri = Address(f"sqlite:///{scratch}").for_mlflow
+        SqlAlchemyStore(uri, sqlite.artifact_folder(file).as_uri()).engine.dispose()
 
 
 def _pages(search: Any, view: str, *arguments: Any) -> Iterator[Any]:

@@ -10,12 +10,13 @@ from cvledger.ledger.mlflow.writing import enter
 
 
 def import_history(source: Store, target: Store, experiment: str) -> Counter[str]:
-    """Copy the searches and looks that the target lacks. Return how many of each kind."""
+    """Copy the entries that the target lacks. Return how many of each kind."""
     copied: Counter[str] = Counter()
-    for kind in ("search", "look"):
-        whole = {entry.key for entry in target.stored(kind) if not entry.running}
+    for kind in ("search", "look", "note"):
+        there = {entry.key: entry for entry in target.stored(kind)}
         for entry in source.stored(kind):
-            if entry.key in whole:
+            ours = there.get(entry.key)
+            if ours and not ours.running and ours.batches >= entry.batches:
                 continue
             with tempfile.TemporaryDirectory() as scratch:
                 repository = source.artifacts(entry)

@@ -1,0 +1,77 @@
+"""Getting from a try back to something that can be fitted."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cvledger.api.session import Session
+from cvledger.config.schema import CVConfig, Family, SearchConfig
+from cvledger.core.errors import UserError
+from cvledger.core.predictions import Predictions, finest
+from cvledger.data.table import Table
+from cvledger.engine.candidates import Candidate
+from cvledger.ledger.identity import same_output, scale_of
+from cvledger.ledger.pool import PoolTry
+from cvledger.model.plan import Plan, make_plan
+from cvledger.model.spec import NotRebuildable, check_trusted
+from cvledger.model.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Source:
+    """A candidate, and the training rows with the features that it was given."""
+
+    candidate: Candidate
+    train: Table
+    plan: Plan | None = None  # set where it was rebuilt from the ledger, and may now fit otherwise
+
+
+def with_features(train: Table, X: pd.DataFrame) -> Table:
+    """Return the training rows with other features, each of the kind that its type suggests."""
+    known = train.schema.features
+
+    def kind(name: Any, column: pd.Series) -> Any:
+        by_type = {**dict.fromkeys("biuf", "number"), "M": "date"}
+        return by_type.get(column.dtype.kind, "text" if known.get(name) == "text" else "category")
+
+    features = {name: kind(name, column) for name, column in X.items()}
+    return replace(train, X=X, schema=replace(train.schema, features=features))
+
+
+def spec_of(tried: PoolTry, session: Session) -> dict[str, Any]:
+    """Return the family that rebuilds a try, if it names only code that is safe to run."""
+    spec = tried.record.spec_of(tried.candidate) if tried.record else None
+    if spec is None:
+        why = tried.candidate.obstacle or "Its settings are lost."
+        raise NotRebuildable(f"{tried.candidate.name} ({tried.key}) cannot be rebuilt. {why}")
+    check_trusted(spec, session.root)
+    return spec
+
+
+def rebuilt(tried: PoolTry, session: Session) -> Source:
+    family, train = Family(**spec_of(tried, session)), session.rows.train
+    assert tried.record is not None
+    search = SearchConfig(seed=tried.record.config["search"]["seed"])
+    plan = make_plan({tried.candidate.family: family}, search, train)
+    return Source(plan.candidates[0], train, plan)
+
+
+def check_predicts_as_then(
+    source: Source, tried: PoolTry, stored: Predictions, session: Session
+) -> None:
+    """Refuse a rebuilt candidate unless it gives the try's own out-of-fold predictions."""
+    assert tried.record is not None
+    config = session.config.model_copy(update={"cv": CVConfig(**tried.record.config["cv"])})
+    tuning = Tuning.of(config, source.train, source.plan)
+    made = tuning.run(config.compute, train_scores=False).result.predictions
+    now, then = made.of(0), stored.of(tried.index)
+    kind = finest(then)
+    alike = kind in now and same_output(now[kind], then[kind], scale_of(source.train.rows))
+    if not (alike and np.array_equal(made.row, stored.row)):
+        raise UserError(
+            f"{tried.candidate.name} predicts otherwise now than when it was tried: the rows, its "
+            "code or a library has changed. No look was spent. Evaluate it again, with "
+            "project.evaluate(tried.estimator), and test that try."
+        )

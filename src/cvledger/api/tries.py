@@ -1,0 +1,133 @@
+"""One try of the pool, as Python sees it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pandas as pd
+
+from cvledger.api.refitting import Source, rebuilt
+from cvledger.api.tables import predictions_table
+from cvledger.core.console import number
+from cvledger.core.predictions import Estimate, apply_threshold
+from cvledger.inference.correction import estimate
+from cvledger.ledger.gains import gain_over_leader_before
+from cvledger.ledger.pool import Pool, PoolTry
+from cvledger.ledger.winners import predictions_of
+from cvledger.model.tuning import fit_winner
+
+if TYPE_CHECKING:
+    from cvledger.api.project import Project
+
+
+class Gain(NamedTuple):
+    """A corrected difference between two scores, with its 95% interval. Above 0 is better."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(eq=False, repr=False)
+class Try:
+    """A candidate scored on the project's rows. Scores have scikit-learn's sign: higher is better.
+
+    `key`, `name` and `score` are known at once. The rest is read from the ledger when asked for,
+    so it allows for every try made until then, by anyone. It is None for a try that is left out
+    of the correction.
+    """
+
+    key: str
+    name: str
+    score: float
+    metric: str
+    _project: Project
+    _source: Source | None = field(default=None)
+
+    @property
+    def corrected(self) -> float | None:
+        """The score without the luck of selection."""
+        return found.value if (found := self._estimate()) else None
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of `corrected`."""
+        return (found.low, found.high) if (found := self._estimate()) else None
+
+    @property
+    def rank(self) -> int | None:
+        """Its place in the pool, from 1."""
+        pool = self._pool()
+        return pool.rank(self.key) if self.key in pool.places else None
+
+    @property
+    def gain(self) -> Gain | None:
+        """What it gains over the try that led the pool before it. The first try has none."""
+        pool = self._pool()
+        found = gain_over_leader_before(pool, self.key) if self.key in pool.places else None
+        return Gain(found.value, found.low, found.high) if found else None
+
+    @property
+    def leaks(self) -> list[str]:
+        """Why its score is suspected of a leak. Empty for most tries."""
+        return [leak.message for leak in self._in_pool().leaks]
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Its out-of-fold predictions: id, fold, label, prediction, and any probabilities."""
+        session = self._project._session
+        with session.ledger() as history:
+            tried = session.pool(history).tries[self.key]
+            made = predictions_of(history, tried)
+        outputs = apply_threshold(made.of(tried.index), tried.candidate.threshold)
+        rows = session.rows
+        return predictions_table(rows.train, made.row, made.fold, outputs, rows.tuning.metric)
+
+    @property
+    def estimator(self) -> Any:
+        """A new, unfitted scikit-learn pipeline, with any first step that cvledger added."""
+        return self._found_source().candidate.build()
+
+    @cached_property
+    def model(self) -> Any:
+        """`estimator`, fitted on all training rows. It predicts places in `Project.classes`."""
+        source = self._found_source()
+        return fit_winner(source.candidate, source.train)
+
+    def _found_source(self) -> Source:
+        if self._source is None:
+            self._source = rebuilt(self._in_pool(), self._project._session)
+        return self._source
+
+    def _pool(self) -> Pool:
+        with self._project._session.ledger() as history:
+            return self._project._session.pool(history)
+
+    def _in_pool(self) -> PoolTry:
+        return self._pool().tries[self.key]
+
+    def _estimate(self) -> Estimate | None:
+        pool = self._pool()
+        return estimate(*pool.replay(self.key)) if self.key in pool.places else None
+
+    def __repr__(self) -> str:
+        return f"<Try {self.key}: {self.name}, {self.metric} {number(self.score)}>"
+
+    def _repr_html_(self) -> str:
+        facts = {"Try": self.key, "Candidate": self.name, self.metric: number(self.score)}
+        if found := self._estimate():
+            value, low, high = map(number, (found.value, found.low, found.high))
+            facts["Corrected"] = f"{value} (95%: {low} to {high})"
+            facts["Rank"] = f"{self.rank:,} of {len(self._pool().tries):,}"
+        if leaks := self.leaks:
+            facts["Suspected leak"] = " ".join(leaks)
+        return html_table(facts)
+
+
+def html_table(facts: dict[str, str]) -> str:
+    cell = '<{0} style="text-align:left">{1}</{0}>'.format
+    rows = (f"<tr>{cell('th', escape(k))}{cell('td', escape(v))}</tr>" for k, v in facts.items())
+    return f"<table>{''.join(rows)}</table>"
