@@ -159,11 +159,13 @@ def sides(load, split, tmp_path_factory):
 
 
 @pytest.mark.parametrize("which", ["obvious", "all"])
-@pytest.mark.parametrize("case", ["plain", "ids", "groups", "few values", "count"])
+@pytest.mark.parametrize("case", ["plain", "ids", "groups", "few values", "count", "time"])
 def test_appended_copies_move_no_row_and_join_their_originals(sides, noise, case, which):
     frame = few_values() if case == "few values" else noise(300)
     frame = frame.assign(shop=frame.index % 30) if case == "groups" else frame
     options = {"ids": {"id": "id"}, "groups": {"group": "shop"}, "count": {"test_size": 50}}
+    frame = frame.assign(day=frame.index) if case == "time" else frame
+    options["time"] = {"time": "day"}
     is_test, n = sides(copies=which, **options.get(case, {})), len(frame)
     longer = pd.concat([frame, frame[: n // 2]], ignore_index=True)
     longer = longer.assign(id=longer.index * 7 + 1000) if case == "ids" else longer

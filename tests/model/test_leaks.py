@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, LeaveOneOut, TimeSeriesSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 from cvledger.data.table import Schema, Table
@@ -41,7 +41,7 @@ def problem(classes, signal, rows=800):
 
 @pytest.mark.parametrize(("classes", "signal"), [(0, 0), (0, 1), (2, 0), (2, 1), (3, 1)])
 def test_a_model_fitted_on_these_rows_is_named_and_out_of_fold_it_passes(classes, signal):
-    X, y = problem(classes, signal, rows=600 * max(classes, 2))  # Labels alone tell little.
+    X, y = problem(classes, signal, rows=500)
     check, rows = checker(X, y, classes), np.arange(len(y))
     forest, boosting, neighbours = (
         (RandomForestClassifier, GradientBoostingClassifier, KNeighborsClassifier)
@@ -49,7 +49,7 @@ def test_a_model_fitted_on_these_rows_is_named_and_out_of_fold_it_passes(classes
         else (RandomForestRegressor, GradientBoostingRegressor, KNeighborsRegressor)
     )
     trees = {"n_estimators": 20, "random_state": 0}
-    for model in (forest(**trees), boosting(max_depth=8, **trees), neighbours(3)):
+    for model in (forest(**trees), boosting(max_depth=8, **trees), neighbours()):
         assert "each row's 'price'" in check(rows, {"label": model.fit(X, y).predict(X)})
         if classes:
             proba = model.predict_proba(X)
@@ -103,3 +103,30 @@ def test_a_try_without_skill_costs_no_fit(monkeypatch):
     monkeypatch.delattr(references, "table_features")
     X, y = problem(2, 0)
     assert checker(X, y, 2)(np.arange(len(y)), {"score": X[:, 0]}) is None
+
+
+def test_a_category_of_many_levels_may_be_encoded_out_of_fold_alone():
+    random, rows = np.random.default_rng(0), np.arange(2400)
+    shop = pd.DataFrame({"shop": random.integers(0, 800, 2400)})
+    schema = Schema("price", "regression", [], {"shop": "category"}, {"shop": "category"})
+    splits = list(FOLDS.split(rows))
+
+    def check(y, predicted):
+        table = Table(schema, shop.astype("str"), y, rows, rows)
+        return LeakCheck(table, splits)(rows, {"label": predicted})
+
+    noise = random.normal(size=2400)
+    assert check(noise, pd.Series(noise).groupby(shop.shop).transform("mean").to_numpy())
+    y = random.normal(size=800)[shop.shop] + 0.2 * noise
+    encoder = make_pipeline(TargetEncoder(smooth=0.1), LinearRegression())
+    assert check(y, cross_val_predict(encoder, shop, y, cv=splits)) is None
+
+
+def test_an_interrupted_check_leaves_no_reference_out(monkeypatch):
+    X, _ = problem(0, 0, rows=300)
+    y = X[:, 0] + 0.3 * np.random.default_rng(1).normal(size=300)
+    check, call = checker(X, y, 0), (np.arange(300), {"label": X[:, 0]})
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(references.Ridge, "fit", lambda *_: 1 / 0)
+        check(*call)
+    assert check(*call) is None

@@ -24,6 +24,7 @@ from cvledger.model.references import References, Split
 # feature often halves a small loss, but hardly ever one that is as large as the baseline's.
 _AHEAD = 0.9
 _FAR_AHEAD = {0.0: 0.2, 0.5: 0.55, 1.0: 0.7}  # By the reference's share of the baseline's loss.
+_SKILLED = 0.95  # Of the baseline's loss. Above it, no reference is fitted.
 _LEAST_GAIN = 0.03  # Of the baseline's loss. Below it, an easy problem was only solved better.
 
 
@@ -61,7 +62,7 @@ class LeakCheck:
         errors = _errors(values, target)
         losses = (errors**2).sum(axis=1)
         loss, baseline, best = losses.mean(), target.var(axis=0).sum(), np.inf
-        if loss >= _AHEAD * baseline:
+        if loss >= _SKILLED * baseline:
             return None
         for reference in references:
             theirs = (_errors(_as_coarse(reference[rows], values), target) ** 2).sum(axis=1)
@@ -72,15 +73,41 @@ class LeakCheck:
                 or (best - loss < _LEAST_GAIN * baseline and not exact)
                 or _z(theirs - losses, references.sample.unit[rows]) < 3
             ):
-                return None
-        # On text, a pretrained model may honestly find much where word counts find nothing.
-        hardness = 0 if "text" in schema.features.values() else best / baseline
+                return loss / best if loss < best and self._is_own_vote(rows, values) else None
+        hardness = 0 if references.outmatched else best / baseline
         suspect = (
             loss / best <= np.interp(hardness, [*_FAR_AHEAD], [*_FAR_AHEAD.values()])
             or any(_errs_against(other[rows], values, errors) for other in references)
             or self._neighbours_err_apart(rows, errors)
+            or self._is_own_vote(rows, values)
         )
         return loss / best if suspect else None
+
+    def _is_own_vote(self, rows: np.ndarray, outputs: np.ndarray) -> bool:
+        """Say whether the outputs are a vote of nearest neighbours that counts the row itself.
+
+        Such a vote gains too little to stand out, but explains the outputs far better than the
+        vote without the row does, or the row's label alone.
+        """
+        references = self._references
+        y = references.target if self._schema.classes else references.sample.y[:, None]
+        asked = np.flatnonzero(rows < len(references.nearest[0]))[:1_000]
+        rows, outputs = rows[asked], rankdata(outputs[asked], axis=0)
+
+        def left_by(voters: np.ndarray) -> float:
+            votes = y[voters].sum(axis=1)
+            if y.shape[1] > 1 and len(np.unique(outputs[:, 0])) <= 2:  # Labels of many classes.
+                votes = np.eye(y.shape[1])[votes.argmax(axis=1)]
+            return np.square(_errors(votes, outputs)).sum()
+
+        least = 0.05 * len(rows) * outputs.var(axis=0).sum()
+        by_label = left_by(rows[:, None])
+        return any(
+            3 * (with_row := left_by(near[rows, :k])) + least < by_label
+            and 3 * with_row + least < left_by(near[rows, 1 : k + 1])
+            for near in references.nearest
+            for k in (3, 5, 7, 10)
+        )
 
     def _neighbours_err_apart(self, rows: np.ndarray, errors: np.ndarray) -> bool:
         """Say whether neighbouring rows of one fold err in opposite directions, beyond chance.

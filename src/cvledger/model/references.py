@@ -13,6 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import OneHotEncoder
 
 from cvledger.data.table import Table
 from cvledger.model.features import table_features
@@ -23,6 +24,7 @@ _MOST_ROWS = 30_000  # That references are fitted on.
 _MOST_KERNEL_ROWS = 3_000
 _MOST_CELLS = 20_000_000  # Of a dense matrix of features.
 _MOST_FITS = 10
+_MANY_LEVELS = 100
 
 
 class References:
@@ -31,12 +33,17 @@ class References:
     def __init__(self, train: Table, splits: Sequence[Split]) -> None:
         self._train, self._splits = train, splits
         self._fitted: list[np.ndarray] = []
-        self._unfitted = self._fit()
+
+    @property
+    def outmatched(self) -> bool:
+        """Whether honest models have far more to go on: pretraining on text, or more rows."""
+        has_text = "text" in self._train.schema.features.values()
+        return has_text or len(self._train) > 3 * len(self._sampled)
 
     @cached_property
     def _sampled(self) -> np.ndarray:
         rows = len(self._train)
-        return np.sort(np.random.default_rng(0).choice(rows, min(rows, _MOST_ROWS), replace=False))
+        return np.random.default_rng(0).choice(rows, min(rows, _MOST_ROWS), replace=False)
 
     @cached_property
     def sample(self) -> Table:
@@ -86,37 +93,50 @@ class References:
         return X.toarray() if sparse.issparse(X) and small and not has_text else X
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        yield from self._fitted
-        for reference in self._unfitted:
-            self._fitted.append(reference)
-            yield reference
+        for number, (model, X, y) in enumerate(self._models()):
+            if number == len(self._fitted):
+                self._fitted.append(self._out_of_fold(model, X, y))
+            yield self._fitted[number]
 
-    def _fit(self) -> Iterator[np.ndarray]:
-        """Yield out-of-fold outputs shaped like `target`, the cheapest first."""
+    @cached_property
+    def _all_levels(self) -> Any:
+        """The features with a column for every level, if some category has too many for them."""
+        frame, kinds = self.sample.X, self._train.schema.features
+        many = [n for n in kinds if kinds[n] == "category" and frame[n].nunique() > _MANY_LEVELS]
+        if not many:
+            return None
+        levels = OneHotEncoder().fit_transform(frame[many].fillna(""))
+        return sparse.hstack([sparse.csr_matrix(self._features), levels], format="csr")
+
+    def _models(self) -> Iterator[tuple[Any, Any, np.ndarray]]:
+        """Yield estimators with what they are fitted on, the cheapest first."""
         X, y, target = self._features, self.sample.y, self.target
         if self._train.schema.classes:
-            yield self._out_of_fold(LogisticRegression(max_iter=200), y)
-        else:  # One of them is exact where the target is a sum of features.
-            yield self._out_of_fold(Ridge(1e-3), y)
-            yield self._out_of_fold(Ridge(), target)
+            yield LogisticRegression(max_iter=200), X, y
+        else:  # The first is exact where the target is a sum of features.
+            yield Ridge(1e-3), X, y
+            yield Ridge(), X, target
+        if self._all_levels is not None:
+            yield Ridge(0.3), self._all_levels, target
         if not sparse.issparse(X) and target.shape[1] <= 10:
             leaf = min(20, len(y) // 50 + 2)
             boosting = HistGradientBoostingRegressor(min_samples_leaf=leaf, random_state=0)
-            yield self._out_of_fold(MultiOutputRegressor(boosting), target)
+            yield MultiOutputRegressor(boosting), X, target
         share = 0.5 if X.shape[1] <= 100 else "sqrt"
-        rows = min(1.0, 8_000 / len(y))
-        sampling = {"bootstrap": True, "max_samples": rows} if rows < 1 else {}
-        forest = ExtraTreesRegressor(50, max_features=share, random_state=0, **sampling)
-        yield self._out_of_fold(forest, target)
+        forest = ExtraTreesRegressor(50, max_features=share, random_state=0)
+        if len(y) > (rows := min(8_000, 200_000 // target.shape[1])):  # A leaf holds every class.
+            forest.set_params(bootstrap=True, max_samples=rows / len(y))
+        yield forest, X, target
         if len(y) <= _MOST_KERNEL_ROWS:
             squares = X.multiply(X) if sparse.issparse(X) else X**2
             spread = max(float(squares.sum()) / len(y), 1e-9)
             for width, penalty in ((1, 0.1), (5, 0.001)):
                 kernel = KernelRidge(alpha=penalty, kernel="rbf", gamma=1 / (width * spread))
-                yield self._out_of_fold(kernel, target - target.mean(axis=0))
+                yield kernel, X, target - target.mean(axis=0)
 
-    def _out_of_fold(self, model: Any, y: np.ndarray) -> np.ndarray:
-        X, outputs = self._features, np.zeros((len(y), self._train.schema.n_classes or 1))
+    def _out_of_fold(self, model: Any, X: Any, y: np.ndarray) -> np.ndarray:
+        """Return outputs that are shaped like `target`."""
+        outputs = np.zeros((len(y), self._train.schema.n_classes or 1))
         width = self.target.shape[1]
         with warnings.catch_warnings(action="ignore"):
             for fit, held in self._folds:
@@ -128,14 +148,23 @@ class References:
         return outputs[:, -width:]
 
     @cached_property
+    def nearest(self) -> list[np.ndarray]:
+        """The 11 nearest to each of the first rows: by all features, and by unscaled numbers."""
+        numbers = self.sample.X.select_dtypes("number").fillna(0).to_numpy()
+        search = NearestNeighbors(n_neighbors=11, algorithm="brute")
+        spaces = [X for X in (self._features, numbers) if X.shape[1]]
+        return [search.fit(X).kneighbors(X[:5_000], return_distance=False) for X in spaces]
+
+    @cached_property
     def neighbours(self) -> np.ndarray:
         """(pairs, 2): rows of one fold, of which one is among the four nearest to the other."""
         fold = np.full(len(self._sampled), -1)
         for number, (_, held) in enumerate(self._folds):
             fold[held] = number
-        asked = np.flatnonzero(fold >= 0)[:5_000]
-        search = NearestNeighbors(n_neighbors=5, algorithm="brute").fit(self._features)
-        near = search.kneighbors(self._features[asked], return_distance=False)
-        pairs = np.column_stack([np.repeat(asked, 5), near.ravel()])
+        near = self.nearest[0][:, :5]
+        pairs = np.column_stack([np.repeat(np.arange(len(near)), 5), near.ravel()])
         left, right = pairs.T
-        return np.unique(np.sort(pairs[(left != right) & (fold[left] == fold[right])]), axis=0)
+        return np.unique(
+            np.sort(pairs[(left != right) & (fold[left] == fold[right]) & (fold[left] >= 0)]),
+            axis=0,
+        )

@@ -58,24 +58,25 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     sizes = f"{counted(len(train), 'training row')} and {counted(len(test), 'test row')}"
     notes[0] = f"{sizes}, {notes[0]}." if len(test) else f"{sizes}."
     notes += _check_sides(table, train, test)
-    copied = np.isin(table.copies[test], table.copies[train]).sum() / max(len(test), 1)
-    table = replace(table, gap=config.gap, copied_test_share=float(copied))
+    copied = np.isin(table.copies[test], table.copies[train]).sum()
+    share = float(copied / len(test)) if copied >= 5 else 0.0  # A few prove nothing.
+    table = replace(table, gap=config.gap, copied_test_share=share)
     table = replace(table, mark=None, arrival=None, removed=table.removed[:0])
     return Split(table.take(train), replace(table, aside={}).take(test), method, notes)
 
 
-def _test_count(table: Table, config: SplitConfig) -> int:
-    count = row_count(config.test_size, len(table))
-    if count > len(table) - 2:
+def _test_count(rows: int, config: SplitConfig) -> int:
+    count = row_count(config.test_size, rows)
+    if count > rows - 2:
         raise UserError(
             f"split.test_size is {config.test_size}, which leaves fewer than 2 of the "
-            f"{len(table):,} rows to train on. Lower it, or add rows."
+            f"{rows:,} rows to train on. Lower it, or add rows."
         )
     return count
 
 
 def _random(table: Table, config: SplitConfig) -> tuple[np.ndarray, np.ndarray]:
-    rows, count = np.arange(len(table)), _test_count(table, config)
+    rows, count = np.arange(len(table)), _test_count(len(table), config)
     if not count:
         return rows, rows[:0]
     if not config.stratify:  # What train_test_split does, without the time to import it.
@@ -104,7 +105,7 @@ def _stable(
         own = identity if table.group_digest is None else table.group_digest
         mark = pd.Series(own).groupby(table.unit).transform("min").to_numpy()
         arrival = np.zeros(len(table), np.uint64)
-    count, size = _test_count(table, config), config.test_size
+    count, size = _test_count(len(table), config), config.test_size
     rows = np.column_stack([mark, arrival, (table.y * stratify).astype(np.uint64)])
     # Removed rows keep their places in a share, so that no other row has to move. A number of
     # test rows is made up again.
@@ -125,7 +126,11 @@ def _stable(
 def _by_time(table: Table, config: SplitConfig) -> tuple[np.ndarray, np.ndarray, list[str]]:
     time, schema = np.asarray(table.time), table.schema
     if config.cutoff is None:
-        start = latest(time, _test_count(table, config))
+        counted_rows = np.ones(len(table), bool)
+        if table.arrival is not None:  # Copies that came later do not shift the start.
+            earliest = pd.Series(table.arrival).groupby(table.copies).transform("min")
+            counted_rows = table.arrival == earliest.to_numpy()
+        start = latest(time[counted_rows], _test_count(counted_rows.sum(), config))
     else:
         start = read_cutoff(config.cutoff, schema)
         if not time.min() < start <= time.max():
