@@ -5,6 +5,7 @@ stages:
   compose:
     desc: Check conf/ and write params.yaml
     cmd: cvledger stage compose
+    always_changed: true  # to notice another Python environment
     deps:
       - conf
       - data/raw

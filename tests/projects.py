@@ -7,6 +7,7 @@ child of a process that has the libraries loaded, which saves their import at ea
 import json
 import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -96,6 +97,10 @@ class Done:
 
     def __contains__(self, part):
         return part in self.text
+
+
+def ran(done):
+    return re.findall(r"Running stage '([\w-]+)'", done.text)
 
 
 def _in_child(folder, arguments, environment, log):

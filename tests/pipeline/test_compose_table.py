@@ -4,14 +4,10 @@ import json
 import re
 
 import pytest
-from projects import OWN_CODE, OWN_FAMILY, table
+from projects import OWN_CODE, OWN_FAMILY, ran, table
 
 pytestmark = pytest.mark.slow
 FROM_THE_SEARCH = ["compose", "grid-search", "test-evaluate", "diagnose", "report"]
-
-
-def ran(done):
-    return re.findall(r"Running stage '([\w-]+)'", done.text)
 
 
 def folds(project):
@@ -32,9 +28,8 @@ def project(_reproduced, tmp_path):
 
 
 def test_no_change_reruns_nothing_and_stays_clean(project):
-    assert ran(project.dvc("repro")) in ([], ["compose"])  # The folder has moved.
-    assert ran(project.dvc("repro")) == []
-    assert "up to date" in project.dvc("status")
+    assert ran(project.dvc("repro")) == ["compose"]
+    assert json.loads(project.dvc("status", "--json").text) == {"compose": ["always changed"]}
     project.dvc("repro", "-f")
     assert project.shell("git", "status", "--short", ":!dvc.lock").text == ""
     assert len(project.runs("search")) == 1
@@ -54,7 +49,7 @@ def test_a_hand_edit_holds_until_conf_changes_too(project):
     project.edit("params.yaml", "n_splits: 5", "n_splits: 3")
     project.dvc("repro")
     assert folds(project) == 3
-    assert ran(project.dvc("repro")) == []
+    assert ran(project.dvc("repro")) == ["compose"]
     project.edit("conf/search/default.yaml", "also: []", "also: [f1]")
     assert "cv.n_splits: 3 -> 5" in project.dvc("repro")
     assert folds(project) == 5

@@ -255,7 +255,7 @@ def test_joining_leaves_the_existing_pipeline_working(existing):
     existing.dvc("repro")
     existing.commit()
     assert (existing / "params.yaml").read_text() == PARAMS
-    assert "up to date" in existing.dvc("status")
+    assert existing.dvc("status").text.split() == ["cvledger-compose:", "always", "changed"]
 
     done = existing.dvc("exp", "run", "-S", "scale=3")
     assert re.search("'features'.*'cvledger-prepare'.*'cvledger-grid-search'", done.text, re.S)

@@ -10,6 +10,8 @@ import requests
 from projects import OWN_CODE, OWN_FAMILY, table
 from servers import free_port, running, wait_for
 
+from cvledger.data.table import read_table
+
 
 @pytest.fixture(scope="module")
 def trained(new_project, tmp_path_factory):
@@ -49,6 +51,19 @@ def test_a_missing_column_is_named_and_no_input_is_overwritten(trained):
     assert not (trained / "never.csv").exists()
     for target in ("new.csv", "data/raw/table.csv"):
         assert "holds your data" in trained.cvledger("predict", "new.csv", "-o", target, ok=False)
+
+
+def test_rows_are_marked_and_the_audit_shows_that_test_rows_were_predicted(trained):
+    assert set(pd.read_parquet(trained / "expected.parquet")["split"]) == {"new"}
+    assert trained.audit()["test_rows_predicted"] == []
+    trained.cvledger("predict", "data/raw/table.csv", "-o", "all.csv")
+    marked = pd.read_csv(trained / "all.csv", index_col="key")["split"]
+    test = read_table(trained / "data/split/test.parquet", labels=False)
+    assert set(marked.index[marked == "test"]) == set(test.index)
+    assert (marked == "training").sum() == 200 - len(test)
+    audit = trained.audit()
+    assert (len(audit["test_rows_predicted"]), audit["test_looks"]) == (1, 0)
+    assert "Predictions of test rows" in trained.cvledger("audit")
 
 
 def agrees(found, trained):

@@ -216,7 +216,8 @@ def _value_spec(value: Any) -> dict[str, Any] | None:
 
 def _object_spec(value: Any) -> dict[str, Any]:
     """Describe an object that holds just its constructor's arguments, such as a splitter."""
-    kind, state = type(value), dict(getattr(value, "__dict__", {}))
+    kind: Any = type(value)
+    state = dict(getattr(value, "__dict__", {}))
     if _package(kind) == "sklearn" and "_score_func" in state:
         options = {"greater_is_better": value._sign > 0, "response_method": value._response_method}
         arguments = {"score_func": value._score_func, **options, **value._kwargs}

@@ -1,15 +1,21 @@
-"""Making DVC notice what dvc.yaml cannot name ahead: libraries, own code, a file elsewhere.
+"""Making DVC notice what dvc.yaml cannot name: the environment, own code and the files it reads.
 
-Two outputs of `compose` do that with symbolic links. One is a link to the user's file, which DVC
-hashes. The other is reached by a way through each library's folder of metadata: an upgrade renames
-that folder, and DVC takes the output for deleted. Either way `compose` reruns. It writes versions
-and digests into the files of the sections concerned, and those stages follow.
+DVC cannot tell which Python environment a command will run in, so `compose` runs at every
+`dvc repro`. It writes versions and digests into the files of the sections concerned. The stages
+that depend on those files rerun if they change, and only then.
+
+Two outputs of `compose` are links, which let `dvc status` see a change before that: one to the
+data file, and one whose path passes through the metadata folder of each library.
 """
 
-import hashlib
 import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -18,47 +24,127 @@ from cvledger.config.editing import editing
 from cvledger.config.objects import modules_named, scorer_modules
 from cvledger.config.schema import Config
 from cvledger.core import layout
-from cvledger.core.code import code_digest, libraries, own_files
+from cvledger.core.code import libraries, own_files
 from cvledger.core.console import say
-from cvledger.core.files import write_text
+from cvledger.core.digest import digest
+from cvledger.core.files import read_json, write_json, write_text
+from cvledger.project.versions import DATA_MARK, Versions, absolute, md5_of
 
-_DATA_LINK = layout.LOCAL / "file-named-in-data.path"
 _READERS = ["cvledger", "numpy", "pandas", "pyarrow", "clevercsv", "python_calamine"]
 _LEARNERS = ["cvledger", "numpy", "pandas", "scipy", "sklearn"]
+_KNOWN_DIGESTS = layout.LOCAL / "file-digests.json"
+_NOT_INPUT = re.compile(r"(^|/)(\.|__pycache__/|README\.md$)|\.egg-info/|(\.ipynb|\.dvc|~)$")
 
 
 def watch(config: Config) -> dict[str, Document]:
-    """Set the links, and return what each section rests on besides its settings."""
+    """Return what each section's stages rest on besides their settings, and set the links."""
+    stage = _compose_stage()
+    # Each stage depends on the file of at least one of these sections.
     modules = {
         "data": _READERS,
         "model": [*_LEARNERS, *modules_named(config.model_dump()["model"])],
         "search": scorer_modules(config),
+        **dict.fromkeys(["split", "test", "diagnose", "tracking"], _LEARNERS),
     }
+    files = _FileDigests()
+    package = Path(__file__).parents[1]
+    everywhere = {
+        "python": "{}.{}".format(*sys.version_info),
+        "cvledger": files.of_folder(package, package.rglob("*.py")),
+    }
+    used = {names: libraries(names) for names in set(map(tuple, modules.values()))}
     rests_on: dict[str, Document] = {}
-    metadata: set[Path] = set()
     for section, names in modules.items():
-        used = libraries(names)
-        metadata |= {file for _, file in used.values()}
-        versions = {name: version for name, (version, _) in used.items()}
-        code = code_digest(names, source_folder=Path("src"))
-        rests_on[section] = {"libraries": versions, "code": code}
-    _watch_folders(sorted({file.parent.resolve() for file in metadata}))
+        versions = {name: version for name, (version, _) in used[tuple(names)].items()}
+        rests_on[section] = {**everywhere, "libraries": versions}
+        if section in ("model", "search") and (own := own_files(names)):
+            rests_on[section]["code"] = digest([[name, files.of(own[name])] for name in own])
+            rests_on[section]["files"] = [files.of_folder(f, f.rglob("*")) for f in _readable()]
+            _depend_on([module for module in own.values() if not _is_dependency(module, stage)])
+    _link_libraries({file.parent for found in used.values() for _, file in found.values()})
 
-    file = layout.data_file(config.data.path).absolute()
-    if _is_dependency(Path(config.data.path)):
-        write_text(_DATA_LINK, "DVC watches that file itself.\n")
-    else:
-        _link(_DATA_LINK, str(file))
-        with file.open("rb") as content:
-            rests_on["data"]["file"] = hashlib.file_digest(content, "sha256").hexdigest()
-    for module in own_files(modules["model"] + modules["search"]).values():
-        if not _is_dependency(module):
-            _depend_on(module)
+    file = layout.data_file(config.data.path)
+    _mark_data(absolute(file))
+    if not _is_dependency(Path(config.data.path), stage):
+        rests_on["data"]["file"] = files.of(file)
+    files.save()
     return rests_on
 
 
-def _watch_folders(folders: list[Path]) -> None:
-    # The way ends in a folder of our own, since DVC deletes an output before its stage runs.
+class _FileDigests:
+    """Digests of files' contents. A file is read again only after it has been written to."""
+
+    def __init__(self) -> None:
+        self._before: dict[str, list[Any]] = {}
+        self._now: dict[str, list[Any]] = {}
+        with suppress(OSError, ValueError):
+            self._before = read_json(_KNOWN_DIGESTS)
+
+    def of(self, file: Path) -> str:
+        status = file.stat()
+        stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        known = self._now.get(str(file)) or self._before.get(str(file))
+        self._now[str(file)] = known if known and known[0] == stamp else [stamp, md5_of(file)]
+        return str(self._now[str(file)][1])
+
+    def of_folder(self, folder: Path, files: Iterable[Path]) -> str:
+        named = sorted((file.relative_to(folder).as_posix(), file) for file in files)
+        inputs = ((name, file) for name, file in named if not _NOT_INPUT.search(name))
+        return digest([[name, self.of(file)] for name, file in inputs if file.is_file()])
+
+    def save(self) -> None:
+        write_json(_KNOWN_DIGESTS, self._now)
+
+
+def _readable() -> list[Path]:
+    """Return the folders whose files own code is taken to read."""
+    roots = dict.fromkeys([Path.cwd(), layout.repository()])
+    return [root / folder for root in roots for folder in (Path("src"), layout.RAW)]
+
+
+def _compose_stage() -> Any:
+    """Return the stage as dvc.yaml defines it, after adding what version 0.1.0 did not write."""
+    file, name = layout.repository() / "dvc.yaml", layout.stage_name("compose")
+    stage = YAML(typ="safe").load(file)["stages"][name]
+    if "always_changed" not in stage:
+        with editing(file) as pipeline:
+            stage = pipeline["stages"][name]
+            stage.insert(list(stage).index("cmd") + 1, "always_changed", True)
+        say(
+            f"dvc.yaml: {name} now runs at every `dvc repro`, to notice another Python "
+            "environment. Commit the change."
+        )
+    return stage
+
+
+def _is_dependency(file: Path, stage: Any) -> bool:
+    return any(absolute(file).is_relative_to(absolute(Path(dep))) for dep in stage["deps"])
+
+
+def _depend_on(modules: list[Path]) -> None:
+    """List the repository's modules outside src/ in dvc.yaml, so that dvc.lock holds them."""
+    name = layout.stage_name("compose")
+    for path in (os.path.relpath(m) for m in modules if m.is_relative_to(layout.repository())):
+        with editing(layout.repository() / "dvc.yaml") as pipeline:
+            if path not in (deps := pipeline["stages"][name]["deps"]):
+                deps.append(path)
+                say(f"dvc.yaml: {name} now depends on {path}. Commit the change.")
+
+
+def _mark_data(file: Path) -> None:
+    inside = file.is_relative_to(layout.repository())
+    if inside and (version := Versions(layout.repository()).of_folder_around(file)):
+        write_text(DATA_MARK, version.md5)
+    else:
+        _link(DATA_MARK, os.path.relpath(file, DATA_MARK.parent.resolve()) if inside else str(file))
+
+
+def _link_libraries(metadata: set[Path]) -> None:
+    """Link to a file by a path that enters and leaves each folder. An upgrade renames one of them.
+
+    The file is our own, since DVC deletes a stage's outputs before it runs.
+    """
+    folders = sorted(folder.resolve() for folder in metadata)
     end = (layout.LOCAL / "marks").resolve()
     write_text(end / "unchanged", "The libraries are as `compose` found them.\n")
     hops = [os.path.relpath(second, first) for first, second in pairwise([*folders, end])]
@@ -68,25 +154,3 @@ def _watch_folders(folders: list[Path]) -> None:
 def _link(link: Path, target: str) -> None:
     link.unlink(missing_ok=True)
     link.symlink_to(target)
-
-
-def _is_dependency(file: Path) -> bool:
-    pipeline = YAML().load(layout.repository() / "dvc.yaml")
-    listed = pipeline["stages"][layout.stage_name("compose")]["deps"]
-    return any(_whole(file).is_relative_to(_whole(Path(dep))) for dep in listed)
-
-
-def _whole(path: Path) -> Path:
-    """Return the absolute path with links left as they are: DVC's cache may be behind one."""
-    return Path(os.path.normpath(path.absolute()))
-
-
-def _depend_on(module: Path) -> None:
-    """Add an own module that lies outside src/ to the dependencies of `compose`."""
-    stage, path = layout.stage_name("compose"), os.path.relpath(module)
-    if module.is_relative_to(layout.repository()):
-        with editing(layout.repository() / "dvc.yaml") as pipeline:
-            pipeline["stages"][stage]["deps"].append(path)
-        say(f"dvc.yaml: {stage} now depends on {path}, so an edit reruns it.")
-    else:
-        say(f"{module} is outside the repository. After an edit, run `dvc repro -f {stage}`.")

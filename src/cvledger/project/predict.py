@@ -17,6 +17,7 @@ from cvledger.data.table import Schema
 from cvledger.model.saved import load_model
 from cvledger.project.membership import has_split, mark_rows
 from cvledger.project.settings import current_config
+from cvledger.project.workspace import note_prediction
 
 
 def predict_file(
@@ -33,7 +34,7 @@ def predict_file(
         raise UserError(f"-o is {output.name}. Give a name that ends in .csv or .parquet.")
     protected = [file]
     if root is not None:
-        config = current_config()
+        config = current_config(root)
         protected.append(layout.data_file(config.data.path, root).resolve())
         if model is None:
             _check_is_current(root)
@@ -54,6 +55,9 @@ def predict_file(
         result["split_" if "split" in result else "split"] = marks
         counts = {mark: int((marks == mark).sum()) for mark in ("training", "test", "new")}
         say("Rows: " + ", ".join(f"{count:,} {mark}" for mark, count in counts.items()) + ".")
+        if counts["test"]:  # Before the output, so that none exists without its record.
+            note_prediction(root, winner.name, counts["test"], str(file))
+            say("The ledger records that test rows were predicted.")
     elif root is not None:
         say(f"Rows are not marked as training, test or new: {layout.TEST.parent} is missing.")
     if output.suffix.lower() == ".csv":

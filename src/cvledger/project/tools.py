@@ -1,6 +1,7 @@
 """Running git and DVC for the user."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -66,3 +67,11 @@ def file_at(commit: str, path: Path) -> str | None:
         return run_tool("git", "show", f"{commit}:./{path.as_posix()}")
     except UserError:
         return None
+
+
+def folder_at(commit: str, folder: Path, scratch: Path) -> Path:
+    """Write a folder of the project, as a commit has it, into `scratch`, and return the copy."""
+    archive = scratch / "folder.zip"
+    run_tool("git", "archive", "--output", str(archive), commit, "--", folder.as_posix())
+    shutil.unpack_archive(archive, scratch)
+    return scratch / folder
