@@ -4,6 +4,7 @@ import gc
 import multiprocessing
 import pickle
 import threading
+import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,9 +15,10 @@ import pytest
 import sklearn
 from engine.own import Model, Noise
 from engine.plain import assert_same_result, calls, evaluator, search, table
-from engine.test_own_code import keeping
+from engine.test_own_code import hits_of_one_class, keeping
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -39,19 +41,26 @@ def scaled(scaler=StandardScaler, **options):
 def workers(monkeypatch):
     """Make any work repay workers. Return a function that lists those that run."""
     monkeypatch.setattr(execution, "_WORTH_WORKERS", 0.05)
+    monkeypatch.setattr(execution, "_WORTH_KEEPING", np.inf)
     monkeypatch.setattr(execution, "_WORTH_SENDING", 0)
     before = set(psutil.Process().children())
     return lambda: set(psutil.Process().children()) - before
 
 
-def warmed_up():
-    kept = evaluator(n_jobs=2)
+def warmed_up(**options):
+    kept = evaluator(n_jobs=2, **options)
     run(kept, Model(seconds=0.03))
     run(kept, scaled())
     return kept
 
 
-def test_later_calls_find_the_folds_preprocessed_and_the_rows_read(tmp_path):
+@pytest.fixture
+def here(monkeypatch):
+    """Make no work repay workers, however busy the machine is."""
+    monkeypatch.setattr(execution, "_WORTH_WORKERS", 100)
+
+
+def test_later_calls_find_the_folds_preprocessed_and_the_rows_read(here, tmp_path):
     kept = evaluator(cache=FitCache(tmp_path, gb=0.1))
     models = [scaled(kind, C=C) for C in (1, 2, 3, 4) for kind in (StandardScaler, MinMaxScaler)]
     with calls(reuse, "data_key") as readings:
@@ -63,7 +72,7 @@ def test_later_calls_find_the_folds_preprocessed_and_the_rows_read(tmp_path):
         assert_same_result(result, search(model, [{}]))
 
 
-def test_what_is_kept_stays_within_its_bound(monkeypatch):
+def test_what_is_kept_stays_within_its_bound(here, monkeypatch):
     monkeypatch.setattr(preprocessing, "_KEPT_CELLS", 8 * preprocessing._CELLS_AN_ENTRY)
     kept = evaluator()
     models = [make_pipeline(MinMaxScaler((0, top)), LogisticRegression()) for top in range(1, 6)]
@@ -76,15 +85,14 @@ def test_what_is_kept_stays_within_its_bound(monkeypatch):
     assert (len(latest), len(older)) == (0, 3)
 
 
-def test_own_steps_run_again_in_every_call(monkeypatch):
-    monkeypatch.setattr(execution, "_WORTH_WORKERS", 100)
+def test_own_steps_run_again_in_every_call(here, monkeypatch):
     kept = evaluator()
     for column in (0, 0, 0, 1, 2):
         monkeypatch.setenv("KEEP", str(column))
         assert_same_result(run(kept, keeping()), search(keeping(), [{}]))
 
 
-def test_tables_made_under_another_configuration_are_not_used():
+def test_tables_made_under_another_configuration_are_not_used(here):
     kept = evaluator()
     for _ in range(2):
         run(kept, scaled())
@@ -124,6 +132,14 @@ def test_waiting_workers_never_run_own_code(workers, monkeypatch):
     assert not workers()
 
 
+def test_waiting_workers_never_run_an_own_metric(workers, monkeypatch):
+    metrics = [make_scorer(hits_of_one_class)]
+    monkeypatch.setenv("KEEP", "0")
+    kept = warmed_up(metrics=metrics)
+    monkeypatch.setenv("KEEP", "1")
+    assert_same_result(run(kept, scaled()), search(scaled(), [{}], metrics=metrics))
+
+
 def test_an_interrupted_call_leaves_no_result_for_the_next(workers):
     def interrupt(done, total):
         if done:
@@ -160,6 +176,11 @@ def test_a_copy_in_another_process_leaves_the_workers_alone(workers):
     kept.close()
 
 
+def slow_accuracy(y, predicted):
+    time.sleep(0.002)
+    return np.mean(y == predicted)
+
+
 @pytest.mark.parametrize("forests", [0, pytest.param(2, marks=pytest.mark.slow)])
 def test_threads_get_their_own_results_and_leave_the_process_as_it_was(forests, tmp_path):
     models = [
@@ -167,8 +188,9 @@ def test_threads_get_their_own_results_and_leave_the_process_as_it_was(forests, 
         *(scaled(max_iter=rounds) for rounds in (1, 100)),
         *(RandomForestClassifier(2, max_depth=depth + 1) for depth in range(forests)),
     ]
-    expected = [search(model, [{}]) for model in models]
-    kept = evaluator(n_jobs=2, cache=FitCache(tmp_path, gb=0.1))
+    metrics = ["roc_auc"] if forests else ["roc_auc", make_scorer(slow_accuracy)]
+    expected = [search(model, [{}], metrics=metrics) for model in models]
+    kept = evaluator(metrics=metrics, n_jobs=2, cache=FitCache(tmp_path, gb=0.1))
     np.random.seed(5)
     before = list(warnings.filters), warnings.showwarning
     with ThreadPoolExecutor(4) as threads:

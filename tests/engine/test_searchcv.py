@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from engine.own import Model
-from engine.plain import calls, same, table
+from engine.plain import along, calls, same, table
+from engine.plain import search as evaluate
 from joblib.parallel import ThreadingBackend
 from scipy import sparse
 from sklearn import config_context, model_selection
@@ -17,7 +18,7 @@ from sklearn.cluster import KMeans
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import check_scoring, f1_score, get_scorer_names, make_scorer
+from sklearn.metrics import check_scoring, f1_score, get_scorer_names, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -102,6 +103,19 @@ def test_folds_groups_and_weights(cv, params):
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "f1"])
 def test_folds_too_small_for_the_metric_score_as_in_gridsearchcv(scoring):
     same(SVC(), GRID, *table(rows=12), cv=model_selection.LeaveOneOut(), scoring=scoring)
+
+
+def test_a_scorer_that_falls_back_on_the_decision_function():
+    scoring = make_scorer(roc_auc_score, response_method=("predict_proba", "decision_function"))
+    model, grid = make_pipeline(SVC()), {"svc": [SVC(), LogisticRegression()]}
+    found = same(model, grid, *table(), scoring=scoring, cv=3, refit=True)
+    assert found._optimism.tries.all()
+    by_name = SearchCV(model, grid, scoring="roc_auc", cv=3).fit(*table())
+    assert found.corrected_score_ == pytest.approx(by_name.corrected_score_, abs=0.02)
+    result = evaluate(model, along("svc", grid["svc"]), metrics=[scoring, "roc_auc"])
+    assert result.errors == [None, None]
+    for side in (result.fold_scores, result.train_scores):
+        np.testing.assert_allclose(side["roc_auc_score"], side["roc_auc"])
 
 
 def test_a_class_that_training_lacks():

@@ -76,6 +76,22 @@ def test_each_worker_keeps_to_its_share_of_the_cores():
         assert threads(None) == {4}
 
 
+@pytest.mark.slow
+def test_lightgbm_keeps_to_the_limit_in_this_process():
+    script = """
+import lightgbm, numpy, psutil
+from cvledger.engine.executors.worker import limited_threads
+def fit():
+    before = psutil.Process().num_threads()
+    lightgbm.LGBMRegressor(n_estimators=1, n_jobs=2, verbose=-1).fit(numpy.eye(50), range(50))
+    return psutil.Process().num_threads() - before
+with limited_threads(1):
+    assert fit() == 0
+assert fit() == 1
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_all_cores_means_no_more_workers_than_memory_holds(monkeypatch, tmp_path):
     monkeypatch.setattr(local, "cpu_count", lambda: 3)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=20_000))

@@ -16,17 +16,23 @@ from cvledger.core.layout import STAGES
 
 SLOW_CODE = """\
 import os, pathlib, time
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import BaseEstimator, TransformerMixin
 
 
-class Gated(LogisticRegression):
+class Gated(TransformerMixin, BaseEstimator):
+    def __init__(self, by=1.0):
+        self.by = by
+
     def fit(self, X, y):
         with open(os.environ["FIT_LOG"], "a") as log:
-            log.write(f"{self.C}\\n")
-        while self.C >= float(os.environ["WAIT_FROM"]) and not pathlib.Path("go").exists():
+            log.write(f"{self.by}\\n")
+        while self.by >= float(os.environ["WAIT_FROM"]) and not pathlib.Path("go").exists():
             time.sleep(0.05)
         time.sleep(0.3 * (not pathlib.Path("go").exists()))
-        return super().fit(X, y)
+        return self
+
+    def transform(self, X):
+        return X * self.by / 20
 """
 
 
@@ -48,8 +54,8 @@ def processes_in(project):
 def gated(project, tmp_path):
     """Twenty candidates, of which the eighth waits for a file named `go`."""
     (project / "src/gated.py").write_text(SLOW_CODE)
-    model = logistic(*map(float, range(1, 21)))
-    model["logistic"]["steps"]["clf"]["_target_"] = "gated.Gated"
+    steps = {"gate": {"_target_": "gated.Gated"}} | logistic()["logistic"]["steps"]
+    model = {"logistic": {"steps": steps, "grid": {"gate__by": [*map(float, range(1, 21))]}}}
     project.environment |= {"FIT_LOG": str(tmp_path / "fits.log"), "WAIT_FROM": "8"}
     (tmp_path / "fits.log").touch()
     project.fits = lambda: (tmp_path / "fits.log").read_text().split()
@@ -87,8 +93,7 @@ def test_a_killed_search_fits_only_what_is_missing(gated):
         until(lambda: "8.0" in gated.fits())
     before = len(gated.fits())
     (gated / "go").touch()
-    gated.dvc("repro")
-    assert len(gated.fits()) == 100 + 2  # Also the fit that was cut off, and the winner's.
+    assert f"{before - 1} fits came from the cache" in gated.dvc("repro")  # One was cut off.
     assert before > 1
     assert_whole(gated, tries=20, looks=0)
 

@@ -8,6 +8,7 @@ from cvledger.core.predictions import Output, Outputs
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.responses import Responses
+from cvledger.engine.scores import turn_for
 from cvledger.engine.traits import runs_own_code
 from cvledger.metrics.metric import Metric
 
@@ -66,7 +67,8 @@ class OutputScorer:
             if key not in result.train_scores:
                 try:
                     kind = next(filter(result.train_outputs.__contains__, metric.reads))
-                    score = metric(self._y[rows], result.train_outputs[kind], weight)
+                    with turn_for(metric):
+                        score = metric(self._y[rows], result.train_outputs[kind], weight)
                 except Exception:  # The validation rows will show the cause.
                     score = np.nan
                 result.train_scores[key] = score

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -10,6 +12,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from cvledger.core.predictions import Predictions
 from cvledger.engine.job import describe
 from cvledger.engine.recording import recording
+from cvledger.engine.seeding import taking_turns
 from cvledger.metrics.metric import Metric, batches
 
 _METHOD = {
@@ -60,11 +63,11 @@ def score_predictions(
         tries, has = predictions.read(metric.reads)
         scored = predictions.scored & (has & [error is None for error in errors])[:, None]
         scorer = _Scorer(metric, y, tries.values, weight)
-        with recording() as cost:
+        with turn_for(metric), recording() as cost:
             by_fold = np.column_stack([scorer.on(p, scored[:, f]) for f, p in enumerate(folds)])
         if metric.name in pooled:
             scorer.causes.clear()  # Pooling answers the complaints about small folds.
-            with recording() as cost:
+            with turn_for(metric), recording() as cost:
                 overall = scorer.pooled(predictions.fold, scored)
         else:
             settle_ties(metric.name, by_fold, y, tries.values, weight, folds)
@@ -80,6 +83,11 @@ def score_predictions(
     for table in (*scores.values(), *fold_scores.values()):
         table[failed] = np.nan
     return Scores(scores, fold_scores, pooled, errors, dict(warned))
+
+
+def turn_for(metric: Metric) -> AbstractContextManager[Any]:
+    """A metric that calls a function swaps the filters of warnings, so threads take turns at it."""
+    return nullcontext() if metric.vectorised else taking_turns()
 
 
 def positions_by_fold(predictions: Predictions) -> list[np.ndarray]:

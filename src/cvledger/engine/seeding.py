@@ -4,7 +4,8 @@ import os
 import random
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,11 @@ def global_draws() -> int:
     """Return a number that changes whenever a global generator is used."""
     state = np.random.get_state(legacy=False)["state"]
     return hash((state["key"].tobytes(), state["pos"], random.getstate()))
+
+
+def taking_turns() -> AbstractContextManager[Any]:
+    """Keep other threads from fitting or scoring here, while code changes what they all share."""
+    return _turn
 
 
 @contextmanager

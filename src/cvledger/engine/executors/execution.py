@@ -19,6 +19,7 @@ from cvledger.engine.planning import Task
 from cvledger.engine.preprocessing import LARGE, cells
 from cvledger.engine.runner import Runner
 from cvledger.engine.seeding import using_generators
+from cvledger.engine.traits import runs_own_code
 
 Results = Iterable[tuple[Task, list[FitResult] | Crash]]
 
@@ -28,6 +29,8 @@ _SPAWNING = 30
 """How much more a worker costs to start where it cannot be forked."""
 _WORTH_SENDING = 0.005
 """Seconds of work that repay a trip to workers that are already running."""
+_WORTH_KEEPING = 20
+"""A call this many times as long as the start of workers gets new ones, with all their threads."""
 _QUICK = tuple(
     f"sklearn.{name}"
     for name in ("dummy", "linear_model", "naive_bayes", "neighbors", "svm", "tree")
@@ -62,6 +65,7 @@ class Executor:
         self._pace: dict[tuple[type, ...], float] = {}
         """The seconds of the latest fit, by the classes of its steps."""
         self._seconds = 0.0
+        self._scorer_is_own = runs_own_code(job.scorer.code())
 
     def close(self) -> None:
         self._kept.close()
@@ -117,12 +121,12 @@ class Executor:
         alone = resources.like_joblib or _is_only_caller()
         fork = alone and local.can_fork()
         worth = _WORTH_WORKERS * (1 if fork else _SPAWNING)
-        own_code = any(chain.own_depth for chain in chains)
+        own_code = self._scorer_is_own or any(chain.own_depth for chain in chains)
         may_draw = any(step.may_draw for chain in chains for step in chain.steps)
         if own_code and is_single and not alone:
             return self._here(tasks, threads=None)
         # A kept worker would not see what has changed in the user's modules and environment.
-        if not own_code and cells(job.X) <= LARGE and (expected or 0) < 20 * worth:
+        if not own_code and cells(job.X) <= LARGE and (expected or 0) < _WORTH_KEEPING * worth:
             repaid = tasks[0].call.number > 0 and self._seconds > worth
             gains = min(workers, len(tasks)) > 1 and (expected or 1) > _WORTH_SENDING
             if (repaid and gains) or (may_draw and not alone):

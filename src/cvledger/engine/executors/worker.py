@@ -55,8 +55,24 @@ def limit_libraries(threads: int, apis: Sequence[str] = ("blas", "openmp")) -> A
 def limited_threads(threads: int) -> Iterator[None]:
     """Keep BLAS, OpenMP and nested joblib calls to this worker's share of the cores."""
     backend = "sequential" if threads == 1 else "threading"
-    with limit_libraries(threads), parallel_config(backend=backend):
+    with limit_libraries(threads), _limited_lightgbm(threads), parallel_config(backend=backend):
         yield
+
+
+@contextmanager
+def _limited_lightgbm(threads: int) -> Iterator[None]:
+    """LightGBM asks OpenMP for a thread a core by number, which overrides OpenMP's own limit."""
+    library = getattr(sys.modules.get("lightgbm.basic"), "_LIB", None)
+    if library is None or not hasattr(library, "LGBM_SetMaxThreads"):
+        yield
+        return
+    before = ctypes.c_int()
+    library.LGBM_GetMaxThreads(ctypes.byref(before))
+    library.LGBM_SetMaxThreads(threads)
+    try:
+        yield
+    finally:
+        library.LGBM_SetMaxThreads(before)
 
 
 def main(connection: Any, work: Any, threads: int, parent: int, kept: bool) -> None:
