@@ -110,6 +110,7 @@ def test_a_date_of_birth_is_no_time(judge, noise):
         ("when", pd.date_range("2022", periods=600)),
         ("stamp", pd.date_range("2022", periods=600).strftime("%Y%m%d").astype(int)),
         ("ts", 1_700_000_000 + 977 * np.arange(600)),
+        ("date", pd.date_range("1980", periods=600).strftime("%y%m%d").astype(int)),
         ("day", np.arange(600)),
         ("Zeit", 1950 + np.arange(600) / 12),
     ],

@@ -144,6 +144,15 @@ def test_init_chooses_nothing_against_the_user(tmp_path, given):
     assert [leak.name for leak in found.leaks] == ["date"]
 
 
+@pytest.mark.parametrize(("odd", "group"), [("207a", "subject"), (None, None)])
+def test_a_group_may_have_odd_codes_but_no_gaps(tmp_path, odd, group):
+    frame = patients().rename(columns={"patient_id": "subject"}).astype({"subject": object})
+    frame.loc[0, "subject"] = odd
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    found = survey(tmp_path / "table.csv", {"target": "y"}, None)
+    assert (found.schema.group, bool(found.leaks)) == (group, group is None)
+
+
 def test_init_does_not_choose_a_split_that_cannot_be_run(tmp_path):
     drifting().assign(y=np.arange(700) >= 600).to_csv(tmp_path / "table.csv", index=False)
     found = survey(tmp_path / "table.csv", {"target": "y"}, None)

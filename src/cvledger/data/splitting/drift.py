@@ -222,11 +222,13 @@ def _counts_time(name: str, some: pd.Series, values: pd.Series) -> bool:
     numbers = some.dropna().to_numpy()
     if not len(numbers):
         return False
+    words = name_words(name)
+    if words in (["date"], ["datetime"], ["timestamp"]):  # In any coding, such as 800102.
+        return True
     if numbers.min() > 190_000:
         dates = dates_from_numbers(numbers)
         recent = (dates > np.datetime64("1990")) & (dates < np.datetime64("2040"))
         return bool(not np.isnat(dates).any() and (numbers.max() < 1e8 or recent.all()))
-    words = name_words(name)
     named = bool(words) and all(w in _CLOCKS or unit_named(w) or w == "index" for w in words)
     if not (_are_years(numbers) or (named and words != ["index"])):
         return False

@@ -36,24 +36,26 @@ class Choice:
 def choose_split(table: Table, *, only_leaks: bool = False) -> list[list[Choice]]:
     """Return the ways to split a table that has neither a time nor a group, the best first.
 
-    With `only_leaks` it takes as much evidence as `find_leaks` does.
+    A way may still be refused, if some rows have no group. With `only_leaks`
+    it takes as much evidence as `find_leaks` does.
     """
     rows = _without_copies(table)
     if len(rows) < _FEWEST_ROWS:
         return []
     bar = _TO_SUSPECT if only_leaks else _TO_CHOOSE
-    found = [each for each in _dependences(rows, bar) if each.complete]
+    # A group's gaps may be codes such as `207a` among numbers, which data.group can read.
+    found = [each for each in _dependences(rows, bar) if each.complete or isinstance(each, Group)]
     if not found and len(rows) < len(table):
         # A patient's visits may pass for copies, and a later visit need not. Copies make the
         # levels of any column alike, so only its name can tell.
         unnamed = {name for name in table.schema.kinds if not is_named(name)}
         group = find_group(table, target_scores(table), bar, unnamed)
-        found = [group] if group and group.complete else []
+        found = [group] if group else []
     options = [[_choice(each, table)] for each in found]
     # Time lets a group recur, so a group that is a feature can stay one. Any other is named as
     # well, for the intervals to count its rows as one.
     if len(found) == 2 and isinstance(found[1], Group) and found[1].name not in table.X:
-        options[0] += options[1]
+        options.insert(0, options[0] + options[1])
     return options
 
 
