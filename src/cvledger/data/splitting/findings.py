@@ -36,8 +36,8 @@ class Choice:
 def choose_split(table: Table, *, only_leaks: bool = False) -> list[list[Choice]]:
     """Return the ways to split a table that has neither a time nor a group, the best first.
 
-    A way may still be refused, if some rows have no group. With `only_leaks`
-    it takes as much evidence as `find_leaks` does.
+    A way may still be refused, if some rows have no group. With `only_leaks` it takes as much
+    evidence as `find_leaks` does.
     """
     rows = _without_copies(table)
     if len(rows) < _FEWEST_ROWS:
