@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.compose import make_column_selector
 from sklearn.preprocessing import StandardScaler
 
 from cvledger.engine.fingerprint import Fingerprinter
@@ -13,6 +14,14 @@ from cvledger.engine.fingerprint import Fingerprinter
 
 def key(value):
     return Fingerprinter()(value).key
+
+
+class Power:
+    def __init__(self, exponent):
+        self.exponent = exponent
+
+    def __call__(self, X):
+        return X**self.exponent
 
 
 def values():
@@ -27,6 +36,10 @@ def values():
         *(sparse.csr_array(cells) for cells in ([[0, 1]], [[1, 0]])),
         *(np.random.RandomState(seed) for seed in (0, 1)),
         *(np.log, np.exp, np.median, np.mean),
+        *(make_column_selector(pattern=pattern) for pattern in ("^a", "^b")),
+        *(Power(exponent) for exponent in (1, 2)),
+        *(lambda X: X + 1, lambda X: X + 2),
+        *(StandardScaler().fit([[0], [top]]) for top in (1, 2)),
         StandardScaler(),
         StandardScaler(with_mean=False),
         StandardScaler().set_output(transform="pandas"),

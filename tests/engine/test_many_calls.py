@@ -202,6 +202,18 @@ def test_threads_get_their_own_results_and_leave_the_process_as_it_was(forests, 
     assert np.random.random() == np.random.RandomState(5).random()
 
 
+def test_a_library_may_wrap_the_showing_of_warnings_during_a_fit(monkeypatch):
+    shown = []
+    monkeypatch.setattr(warnings, "showwarning", lambda message, *_: shown.append(str(message)))
+    with recording():
+        inner = warnings.showwarning
+        warnings.showwarning = lambda *arguments: inner(*arguments)
+    with recording():
+        warnings.warn("counted", stacklevel=1)
+    inner(UserWarning("shown"), UserWarning)
+    assert shown == ["shown"]
+
+
 def test_a_thread_that_is_not_recording_keeps_its_warnings():
     inside, warned = threading.Event(), threading.Event()
 

@@ -266,6 +266,7 @@ def test_what_counts_as_own_code():
         FunctionTransformer(np.frompyfunc(read, 1, 1)),
         SelectKBest(wraps(f_classif)(lambda X, y: X[0])),
         LGBMClassifier(forcedsplits_filename=__file__),
+        [CountVectorizer(), {"words__input": "filename"}],
         get_metric(make_scorer(hits_of_one_class), n_classes=2),
     ]
     assert [one for one in libraries if runs_own_code(one)] == []

@@ -31,8 +31,8 @@ class Step(Traits):
 
     def fresh(self) -> Any:
         """Return a clone. If it holds only scalars, a shallow copy is one, and far quicker."""
-        settings = vars(self.estimator).values() if self.read_only else [self]
-        if all(value is None or np.isscalar(value) for value in settings):
+        settings = getattr(self.estimator, "__dict__", {}).values()
+        if self.read_only and all(value is None or np.isscalar(value) for value in settings):
             return copy.copy(self.estimator)
         return clone(self.estimator)
 

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 
@@ -29,7 +30,6 @@ class Cost:
 _blocks: dict[object, tuple[Cost, threading.Thread, list[threading.Thread]]] = {}
 """The open blocks, each with its thread and the threads that ran when it began."""
 _changing = threading.RLock()
-_show_as_usual = warnings.showwarning
 
 
 def _current() -> Cost | None:
@@ -48,9 +48,9 @@ class _Recorded(Warning, metaclass=_WhileRecording):
     """As a filter's category, this matches every warning of a recording thread."""
 
 
-def _show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+def _show(usual: Any, message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
     if (cost := _current()) is None:
-        _show_as_usual(message, category, *where, **more)
+        usual(message, category, *where, **more)
     elif not issubclass(category, DeprecationWarning | ResourceWarning):
         first_line, _, rest = str(message).strip().partition("\n")
         if "Traceback" in rest:
@@ -58,15 +58,18 @@ def _show(message: Any, category: type[Warning], *where: Any, **more: Any) -> No
         cost.warnings[f"{category.__name__}: {first_line}"] += 1
 
 
+def _usual_show() -> Any:
+    show: Any = warnings.showwarning
+    return show.args[0] if getattr(show, "func", None) is _show else show
+
+
 @contextmanager
 def recording() -> Iterator[Cost]:
     """Time the block, and count its warnings instead of showing or raising them."""
-    global _show_as_usual
     cost, block = Cost(), object()
     with _changing:
         _blocks[block] = cost, threading.current_thread(), threading.enumerate()
-        if warnings.showwarning is not _show:
-            _show_as_usual, warnings.showwarning = warnings.showwarning, _show
+        warnings.showwarning = partial(_show, _usual_show())
         warnings.simplefilter("always", _Recorded)
     start = time.perf_counter()
     try:
@@ -78,8 +81,7 @@ def recording() -> Iterator[Cost]:
             if not _blocks:
                 with suppress(ValueError):
                     warnings.filters.remove(("always", None, _Recorded, None, 0))  # type: ignore[attr-defined]
-                if warnings.showwarning is _show:
-                    warnings.showwarning = _show_as_usual
+                warnings.showwarning = _usual_show()
 
 
 def _unlock() -> None:

@@ -59,7 +59,8 @@ def runs_own_code(estimator: Any) -> bool:
     """Tell whether a fit may depend on more than its settings and its rows.
 
     That is so for any code beyond scikit-learn, imbalanced-learn, LightGBM, XGBoost, CatBoost and
-    cvledger, for a setting that names a file, and for a model that is already fitted.
+    cvledger, for a setting that names a file, and for a model that is already fitted. A list of
+    estimators and dictionaries of parameters may be given too.
     """
     return any(map(_is_own, _parts(estimator)))
 
@@ -175,8 +176,9 @@ def _names_file(setting: Any, value: Any) -> bool:
     """A vectoriser with `input="filename"` takes its rows for the names of files."""
     if not isinstance(value, str):
         return False
+    takes_files = str(setting).rpartition("__")[2] == "input" and value != "content"
     # Path.is_file raises on a text that is too long for a name.
-    return (setting == "input" and value != "content") or os.path.isfile(value)  # noqa: PTH113
+    return takes_files or os.path.isfile(value)  # noqa: PTH113
 
 
 def _copies(part: Any) -> bool:

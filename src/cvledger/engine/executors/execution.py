@@ -21,8 +21,6 @@ from cvledger.engine.runner import Runner
 from cvledger.engine.seeding import using_generators
 from cvledger.engine.traits import runs_own_code
 
-Results = Iterable[tuple[Task, list[FitResult] | Crash]]
-
 _WORTH_WORKERS = 0.1
 """Seconds of work that repay forking workers."""
 _SPAWNING = 30
@@ -100,7 +98,7 @@ class Executor:
 
     def _start(
         self, tasks: list[Task], skip: Callable[[Task], bool], *, may_stay: bool
-    ) -> AbstractContextManager[Results]:
+    ) -> AbstractContextManager[local.Finished]:
         """The results may stop short of the last task, if this process proves too slow."""
         job, resources, workers = self._job, self._resources, self._workers
         chains = list({id(chain): chain for task in tasks for chain in task.chains}.values())
@@ -163,7 +161,7 @@ class Executor:
     @contextmanager
     def _here(
         self, tasks: Iterable[Task], *, threads: int | None = 1, seeding: bool = True
-    ) -> Iterator[Results]:
+    ) -> Iterator[local.Finished]:
         with ExitStack() as stack:
             if self._job.seed is not None:
                 stack.enter_context(using_generators(restore=seeding))

@@ -25,7 +25,7 @@ from joblib.externals.loky.backend import get_context
 from cvledger.engine.executors import worker as inside
 from cvledger.engine.executors.worker import Crash
 
-Results = Iterator[tuple[Any, Any]]
+Finished = Iterator[tuple[Any, Any]]
 Skip = Callable[[Any], bool]
 
 _MAX_BATCH = 200
@@ -100,7 +100,7 @@ def on_workers(
     cores: int | None = None,
     fork: bool | None = None,
     skip: Skip = lambda task: False,
-) -> Iterator[Results]:
+) -> Iterator[Finished]:
     """Run the tasks on new workers, which share out `cores`: by default one each."""
     used = max(1, min(count, len(tasks)))
     threads = max(1, (cores or count) // used)
@@ -124,7 +124,7 @@ class KeptWorkers:
         self._changed, self._parent = threading.Condition(), os.getpid()
 
     @contextmanager
-    def run(self, tasks: Sequence[Any], *, fork: bool, skip: Skip) -> Iterator[Results]:
+    def run(self, tasks: Sequence[Any], *, fork: bool, skip: Skip) -> Iterator[Finished]:
         if self._parent != os.getpid():
             self._renew()  # A forked copy must leave its parent's workers alone.
         with self._changed:
@@ -168,7 +168,7 @@ class _Dispatcher:
             worker.waiting = deque(range(start, stop))
         self._suspects: set[int] = set()
 
-    def __iter__(self) -> Results:
+    def __iter__(self) -> Finished:
         self._feed_all()
         while busy := [worker for worker in self._workers if worker.batch]:
             ready = wait([worker.connection for worker in busy], timeout=1)
