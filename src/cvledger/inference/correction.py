@@ -8,6 +8,7 @@ drawn, and scores it on the rows left out. docs/statistics.md has the method and
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import hypot
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from cvledger.metrics.threshold import Rule
 
 TIE = 1e-11
 """Scores this close, relative to their size, are equal but for rounding."""
+
+MOST_WIDENING = 1.17
+"""Stepwise tuning widens an interval by at most this factor, on top of its usual surplus."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,10 @@ def estimate(replay: Replay, number: int) -> Estimate:
     picked, plain = (pick(replay, tries, number) for tries in (replay.rerun, replay.completed))
     spread = deviation(plain.mean, plain.variance)
     error = spread / _left_out_spread(replay, number)
+    # The luck that was inherited is itself an estimate, good to about half of its size.
+    doubt = abs(plain.value - picked.value) / 2
+    spread = min(hypot(spread, doubt), MOST_WIDENING * spread)
+    error = min(hypot(error, doubt), max(error, spread))
     evidence = replay.evidence(number, error)
     levels = np.clip([picked.value, picked.by_fold, picked.pooled], *evidence.bounds)
     low = interval(float(levels.min()), spread, evidence).low

@@ -1,6 +1,7 @@
 """A pool of tries under one set of bootstrap draws. All estimates are read from this."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, reduce
 from math import inf, isfinite
 
@@ -15,10 +16,10 @@ from cvledger.inference.inheritance import rerun_tuning
 from cvledger.inference.intervals import Evidence
 from cvledger.inference.rescoring import Rescored, rescore
 from cvledger.metrics.kernels import Counted, Smooth
-from cvledger.metrics.metric import Metric
+from cvledger.metrics.metric import Metric, get_metric
 from cvledger.metrics.threshold import Rule
 
-MOST_BUNDLES = 1000
+MOST_BUNDLES, FINE_BUNDLES = 1000, 100
 MOST_DRAWS, FEWEST_DRAWS = 1000, 250
 CALLS = 2000
 """Calls of a scorer that is not vectorised: shared among the tries, from 10 to 30 each."""
@@ -43,7 +44,7 @@ class Replay:
         seed: int = 0,
         index: np.ndarray | None = None,
     ) -> None:
-        self.metric, self._rows, self._pool, self._seed = metric, rows, pool, seed
+        self.metric, self._rows, self._pool, self._on, self._seed = metric, rows, pool, on, seed
         index = pool[on].row if index is None else index
         self.blocks, self._merged = merge_blocks(metric, rows, pool, index, rule)
         self.starts = np.cumsum([0, *map(len, self.blocks)])
@@ -96,7 +97,26 @@ class Replay:
     @cached_property
     def rerun(self) -> Rescored:
         """The `completed` tries, each built on the draw's own best where it built on the best."""
-        return rerun_tuning(self.completed, self.known)
+        if not self.known.any():
+            return self.completed
+        return rerun_tuning(self.completed, self.known, self._by_row().completed.inside)
+
+    def _by_row(self) -> "Replay":
+        """A replay that is fine enough to tell which tries are alike.
+
+        A few groups or blocks of time are too coarse, and so are the few calls of an own scorer.
+        Single rows are drawn instead, and a built-in metric stands in for that scorer.
+        """
+        if self.draws.size >= min(FINE_BUNDLES, len(self._index)):
+            return self
+        metric, rule = self.metric, self._home.rule
+        if rule or not metric.vectorised:
+            labels = metric.needs == "label" and not rule
+            name = "balanced_accuracy" if labels else "roc_auc_ovr"
+            name = name if metric.n_classes else "neg_mean_absolute_error"
+            metric = get_metric(name, n_classes=metric.n_classes)
+        rows = replace(self._rows, unit=None, time=None)
+        return Replay(metric, rows, self._pool, on=self._on, seed=self._seed, index=self._index)
 
     def on_rows_of(self, *numbers: int) -> "Replay":
         """Return the replay on the rows that all of these tries cover."""
