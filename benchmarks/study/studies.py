@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from benchmarks.study import cost, looks, options, paired, pools, real, verdicts
+from benchmarks.study import cost, looks, options, paired, pools, real, tuning, verdicts
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ GAPS = {
     for size in ("small", "large")
     for figure, target in (("false gaps", (0, 0.07)), ("gaps found", (0.8, 1)))
 }
+STEPS = COVERS | {"width / plain": (0, 1.2)}
+NOISE, SIGNAL = {"bias": (-0.035, 0.035)}, {"bias": (-0.02, 0.02)}
 IMDB = {"bias": (-0.012, 0.005), "coverage": (0.93, 1), "width": (0, 0.11)}
 
 STUDIES = {
@@ -40,6 +42,14 @@ STUDIES = {
         Study(pools.beta, 2000, {"bias": (-0.012, 0.012)}),
         Study(pools.team, 100, {"bias": (-0.01, 0.01)}, contrasts="own search"),
         Study(pools.ranks, 200, COVERS),
+        Study(tuning.steps_noise, 100, NOISE | STEPS),
+        Study(tuning.steps_signal, 100, SIGNAL | STEPS),
+        Study(tuning.options_noise, 50, NOISE | STEPS),
+        Study(tuning.options_signal, 50, SIGNAL | STEPS),
+        Study(tuning.mixed, 50, NOISE | STEPS),
+        Study(tuning.no_steps, 20, {"moved by": (-0.01, 0.01)}),
+        Study(tuning.changes, 100, {"bias": (-0.025, 0.025)}),
+        Study(tuning.gains, 50, NOISE | COVERS),
         Study(options.folds, 200, COVERS),
         Study(options.metrics, 100, COVERS),
         Study(options.threshold, 150, COVERS),

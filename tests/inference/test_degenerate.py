@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.inference.comparison import difference, ties
-from cvledger.inference.correction import correct, history, pool_scores, standard_error
+from cvledger.inference.comparison import difference, gain, ties
+from cvledger.inference.correction import correct, history, leaders, pool_scores, standard_error
 from cvledger.inference.holdout import score_test
 from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric
@@ -103,6 +103,27 @@ def test_every_statistic_of_a_tiny_search(search):
     look = None if rule else score_test(metric, rows, tries.values[first], looks=3)
     if look and not np.isnan(look.value):
         assert_sound(look, metric.bounds)
+
+
+@settings(max_examples=60)
+@given(searches(), st.data())
+def test_every_statistic_of_a_tiny_pool_in_steps_and_on_parts_of_the_rows(search, data):
+    metric, rows, tries, rule = search
+    steps = st.tuples(st.integers(0, len(tries.values) - 1), st.integers(0, 20), st.booleans())
+    pool = [
+        OutOfFold(tries.row[:size], tries.fold[:size], tries.values[[at], :size], joined)
+        for at, size, joined in data.draw(st.lists(steps, min_size=1, max_size=12))
+    ]
+    replay = Replay(metric, rows, [*pool, tries], on=len(pool), rule=rule)
+    if not np.isfinite(replay.scores[-len(tries.values) :]).any():
+        return
+    ranked = leaders(replay, 20)
+    for _, score, estimate in ranked:
+        assert_sound(estimate, metric.bounds)
+        assert estimate.value <= score + 1e-9 * abs(score)
+    assert history(replay)[-1][1:] == pytest.approx((ranked[0][1], ranked[0][2].value))
+    for place, _, _ in ranked[1:]:
+        assert_sound(gain(replay, replay.number(ranked[0][0]), replay.number(place)))
 
 
 def test_a_scorer_that_refuses_some_rows_is_corrected_on_the_rest():

@@ -1,16 +1,17 @@
 """Paired comparisons of tries on the same rows."""
 
 from collections.abc import Sequence
-from math import sqrt
+from math import hypot, sqrt
 from statistics import NormalDist
 
 import numpy as np
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Estimate, OutOfFold, Rows
-from cvledger.inference.correction import TIE, pick
+from cvledger.inference.correction import DOUBT, TIE, Picked, pick
 from cvledger.inference.intervals import quantile
 from cvledger.inference.replay import Replay
+from cvledger.inference.rescoring import Rescored
 from cvledger.inference.units import centred, deviation
 from cvledger.metrics.metric import Metric
 from cvledger.metrics.threshold import Rule
@@ -75,20 +76,24 @@ def gain(replay: Replay, ours: int, theirs: int) -> Estimate:
     if ours == theirs:
         return Estimate(0.0, 0.0, 0.0, 0.0)
     replay = replay.on_rows_of(ours, theirs)
-    pair = [(number, slice(_beaten(replay, number))) for number in (ours, theirs)]
-    levels = [min(pick(replay, replay.rerun, *at).by_fold, replay.scores[at[0]]) for at in pair]
-    value = levels[0] - levels[1]
-    first, second = (pick(replay, replay.completed, *at) for at in pair)
+
+    def corrected(tries: Rescored) -> tuple[float, Picked, Picked]:
+        one, other = (pick(replay, tries, at, slice(_beaten(replay, at))) for at in (ours, theirs))
+        levels = np.minimum([one.by_fold, other.by_fold], replay.scores[[ours, theirs]])
+        return float(levels[0] - levels[1]), one, other
+
+    (value, _, _), (plain, first, second) = corrected(replay.rerun), corrected(replay.completed)
     direct = deviation(replay.inside[ours] - replay.inside[theirs])
     picked = deviation(first.mean - second.mean, first.variance + second.variance)
     error = max(
         direct * _overlap(replay, replay.place(ours)[0], replay.place(theirs)[0]),
         picked / replay.draws.spread(replay.draws.outside),
     )
+    error = hypot(error, DOUBT * (plain - value))
     reach = quantile(replay.freedom, 0.025) * error
     span = replay.metric.bounds[1] - replay.metric.bounds[0]
     low, high = max(-span, value - reach), min(span, value + reach)
-    return Estimate(float(value), float(low), float(high), error)
+    return Estimate(value, float(low), float(high), error)
 
 
 def difference(

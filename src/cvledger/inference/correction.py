@@ -2,7 +2,8 @@
 
 This is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis 2018),
 extended to a winner that ranks k-th in the pool: each draw takes the k-th best try on the rows
-drawn, and scores it on the rows left out. docs/statistics.md has the method and its limits.
+drawn, and scores it on the rows left out. `partial` and `inheritance` prepare the tries for that.
+docs/statistics.md has the method and its limits.
 """
 
 from collections.abc import Sequence
@@ -25,8 +26,11 @@ from cvledger.metrics.threshold import Rule
 TIE = 1e-11
 """Scores this close, relative to their size, are equal but for rounding."""
 
+DOUBT = 0.5
+"""The luck that a try inherited is itself an estimate, with an error of this share of its size."""
+
 MOST_WIDENING = 1.17
-"""Stepwise tuning widens an interval by at most this factor, on top of its usual surplus."""
+"""That error widens an interval by at most this factor; its usual surplus covers the rest."""
 
 
 @dataclass(frozen=True)
@@ -103,8 +107,7 @@ def estimate(replay: Replay, number: int) -> Estimate:
     picked, plain = (pick(replay, tries, number) for tries in (replay.rerun, replay.completed))
     spread = deviation(plain.mean, plain.variance)
     error = spread / _left_out_spread(replay, number)
-    # The luck that was inherited is itself an estimate, good to about half of its size.
-    doubt = abs(plain.value - picked.value) / 2
+    doubt = DOUBT * (plain.value - picked.value)
     spread = min(hypot(spread, doubt), MOST_WIDENING * spread)
     error = min(hypot(error, doubt), max(error, spread))
     evidence = replay.evidence(number, error)

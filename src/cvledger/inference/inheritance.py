@@ -63,8 +63,10 @@ def _rerun(
     rerun, draws = real.copy(), np.arange(real.shape[2])
     place = np.argsort(np.argsort(-scores, kind="stable"))
     searches = [*np.unique(known), len(known)]
-    from_start = np.linalg.norm(noise - np.median(noise[: searches[1]], axis=0), axis=1)
-    ranking, first = _Ranking(len(real), len(draws)), follows.argmax()
+    # Where the work began: a median of several tries, since the very first may be broken or leaky.
+    origin = np.median(noise[: max(5, searches[1])], axis=0)
+    from_start = np.linalg.norm(noise - origin, axis=1)
+    ranking, first = Ranking(len(real), len(draws)), follows.argmax()
     for start, end in pairwise(searches):
         for number in range(max(start, first), end):
             own = np.unique(parents[number])
@@ -85,7 +87,7 @@ def _rerun(
     return rerun
 
 
-class _Ranking:
+class Ranking:
     """The order of the tries so far in each draw, best first.
 
     A try's number replaces the last bits of its score. One sorted array then holds both, and

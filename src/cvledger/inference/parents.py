@@ -9,9 +9,9 @@ import numpy as np
 
 from cvledger.metrics.metric import batches
 
-PERIODS = (1, 1 / 2, 1 / 8)
-"""A try has one parent among all earlier tries, one in their first half, and one in their first
-eighth. The older two explain what it shares with the whole line of work, not just with its end."""
+PERIODS = (1, 1 / 2, 1 / 4, 1 / 16)
+"""A try has one parent among all earlier tries, and one in their first half, quarter and sixteenth.
+The older ones explain what it shares with the whole line of work, not just with its end."""
 
 NEARBY = 20
 """Tries before and after a search that help to tell whether it builds on the best tries."""

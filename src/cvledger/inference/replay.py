@@ -124,7 +124,7 @@ class Replay:
             return self
         blocks = [self.place(number)[0] for number in numbers]
         index = reduce(np.intersect1d, [self.blocks[block].row for block in blocks])
-        if len(index) < 2:
+        if not len(index):
             raise UserError("The tries share no validation rows, so they cannot be compared.")
         options = {"on": blocks[0], "rule": self._home.rule, "seed": self._seed, "index": index}
         return Replay(self.metric, self._rows, self._pool, **options)  # type: ignore[arg-type]
