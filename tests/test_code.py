@@ -46,19 +46,6 @@ def test_the_digest_follows_the_files_in_use(folder):
     assert code_digest(["shop.steps"]) != before
 
 
-def test_data_files_count_beside_the_code_whatever_the_working_folder(folder, monkeypatch):
-    def digests():
-        modules = ["shop.steps"], ["sklearn"]
-        return [code_digest(names, source_folder=folder) for names in modules]
-
-    before = digests()
-    write(folder, {"notes.md": "unread"})
-    monkeypatch.chdir(folder / "shop")
-    assert digests() == before
-    write(folder, {"shop/rates.json": "[1]"})
-    assert [new == old for new, old in zip(digests(), before, strict=True)] == [False, True]
-
-
 def test_the_digest_ignores_the_folder_and_line_ends(folder, monkeypatch):
     before = code_digest(["shop.steps"])
     write(folder.parent / "b", {name: text.replace("\n", "\r\n") for name, text in FILES.items()})

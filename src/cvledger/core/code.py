@@ -5,9 +5,8 @@ Modules are found on `sys.path` and read, never imported.
 
 import ast
 import os
-import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.machinery import all_suffixes
@@ -16,8 +15,6 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from cvledger.core.digest import digest
-
-_NOT_DATA = re.compile(r"\.(py|pyc|md|ipynb)$|(^|/)\.|\.egg-info/|~$")
 
 
 def own_files(modules: Iterable[str]) -> dict[str, Path]:
@@ -30,24 +27,12 @@ def libraries(modules: Iterable[str]) -> dict[str, tuple[str, Path]]:
     return dict(sorted(_describe(folder) for folder in _walk(modules)[1]))
 
 
-def code_digest(modules: Sequence[str], *, source_folder: Path | None = None) -> str:
-    """Return a digest of the own files, equal across machines, folders and line ends.
-
-    If some of them lie in `source_folder`, its data files count too, since that code may read them.
-    """
-    files = own_files(modules)
-    parts: list[str | bytes] = [part for name in files for part in (name, _content(files[name]))]
-    folder = source_folder and source_folder.absolute()
-    if folder and any(path.is_relative_to(folder) for path in files.values()):
-        for path in sorted(folder.rglob("*")):
-            name = path.relative_to(folder).as_posix()
-            if path.is_file() and not _NOT_DATA.search(name):
-                parts.append(digest(name, _content(path)))
+def code_digest(modules: Iterable[str]) -> str:
+    """Return a digest of the own files, equal across machines, folders and line ends."""
+    parts: list[str | bytes] = []
+    for name, path in own_files(modules).items():
+        parts += [name, path.read_bytes().replace(b"\r\n", b"\n")]
     return digest(*parts)
-
-
-def _content(path: Path) -> bytes:
-    return path.read_bytes().replace(b"\r\n", b"\n")
 
 
 def _walk(modules: Iterable[str]) -> tuple[dict[str, Path], set[Path]]:
