@@ -4,7 +4,7 @@ import re
 import shlex
 
 import pytest
-from projects import CHECKOUT, Project, table
+from projects import CHECKOUT, Project, fresh_checkout, table
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 START_OUTSIDE_A_PROJECT = {"README.md", "tutorial.md", "python-api.md", "searchcv.md"}
@@ -37,11 +37,13 @@ def test_the_examples_run(page, tmp_path):
         tmp_path / "customers.csv", index=False
     )
     project = Project(tmp_path)
-    if page.name not in START_OUTSIDE_A_PROJECT:
+    if page.name == "stepwise.md":
+        project = fresh_checkout(tmp_path / "checkout")
+    elif page.name not in START_OUTSIDE_A_PROJECT:
         project.cvledger("init", "churn", "--data", "customers.csv", "--target", "churned")
         project = Project(tmp_path / "churn")
     done = project.shell("bash", "-ec", script_of(page))
-    if page.name == "tutorial.md":
+    if page.name in ("tutorial.md", "stepwise.md"):
         shown = "".join(re.findall(r"^```text\n(.*?)^```", page.read_text(), re.M | re.S))
         assert not [line for line in shown.splitlines() if line not in done]
 

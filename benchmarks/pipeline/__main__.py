@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.pipeline import interfaces, targets
+from benchmarks.pipeline import interfaces, python_api, targets
 from benchmarks.speed.timing import print_table
 from benchmarks.speed.workloads import CHECKOUT
 
@@ -22,6 +22,7 @@ def main() -> None:
         "audit": targets.audit,
         "million": targets.million,
         "candidates": targets.candidates,
+        "python": python_api.project_calls,
         "small": partial(interfaces.commands, 1_000),
         "large": partial(interfaces.commands, 100_000),
     }

@@ -16,6 +16,15 @@ from projects import Project, logistic, table
 from cvledger.ledger.records import FORMAT
 
 LEFT_OUT = ("./.git/", "./.dvc/cache/", "./.dvc/tmp/", "./.cvledger/local/")
+FROM_PYTHON = """\
+from sklearn.tree import DecisionTreeClassifier
+from cvledger import Project
+
+project = Project()
+project.evaluate(DecisionTreeClassifier(max_depth=1))
+project.search(DecisionTreeClassifier(), {"max_depth": [2, 3]})
+project.discard(project.record(project.X["x2"], name="outside"), "For the record")
+"""
 
 
 def make(folder):
@@ -30,7 +39,10 @@ def make(folder):
     project.set(test={"auto": True}).run()
     project.set(model="logistic", test={"auto": False}, decision={"threshold": "f1"}).run()
     project.cvledger("test", "--reason", "For the record")
+    (project / "tune.py").write_text(FROM_PYTHON)
+    project.shell("python", "tune.py")
     project.cvledger("predict", "data/raw/table.csv", "-o", "predictions.csv")
+    project.run()
     (project / "audit.json").write_text(json.dumps(project.audit()))
     return project
 

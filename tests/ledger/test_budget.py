@@ -117,7 +117,7 @@ def leaky():
 def test_a_feature_that_gives_the_target_away_leaves_no_score_to_quote(project):
     project.save(leaky())
     tree = {"steps": {"clf": {"_target_": "sklearn.tree.DecisionTreeRegressor"}}}
-    done = project.set(model={"tree": tree}).run()
+    done = project.set(model={"tree": tree}, cv="kfold").run()
     leak = project.metrics
     assert leak["verdict"] == "suspected_leak"
     assert "no score to quote" in done and "log_y" in done and "Quote the" not in done

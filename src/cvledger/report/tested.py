@@ -111,7 +111,7 @@ def _rankings(
         return []
     roc.append(Series("Chance", _UNIT, _UNIT, "guide", NEUTRAL))
     if binary:
-        flagged = outputs["label"] == 1
+        flagged = outputs.get("label", np.zeros(len(y))) == 1
         hits, positives = weight @ (flagged & (y == 1)), weight @ (y == 1)
         share = positives / weight.sum()
         recalls.append(Series("Chance", _UNIT, [share, share], "guide", NEUTRAL))
@@ -132,12 +132,12 @@ def _rankings(
 
 
 def _calibration(classes: list[str], y: np.ndarray, proba: np.ndarray, weight: np.ndarray) -> Chart:
-    said, seen, rows = curves.calibration(*curves.confidence(y, proba), weight)
+    predicted, observed, rows = curves.calibration(*curves.confidence(y, proba), weight)
     tips = [
         f"Predicted {percent(p)}, observed {percent(q)}\non {counted(n, 'row')}"
-        for p, q, n in zip(said, seen, rows, strict=True)
+        for p, q, n in zip(predicted, observed, rows, strict=True)
     ]
-    span = (0.0, min(1.0, (int(10 * max(*said, *seen)) + 2) / 10))
+    span = (0.0, min(1.0, (int(10 * max(*predicted, *observed)) + 2) / 10))
     of = shortened(classes[1], 30) if len(classes) == 2 else "the likeliest class"
     return Chart(
         "Calibration",
@@ -145,7 +145,7 @@ def _calibration(classes: list[str], y: np.ndarray, proba: np.ndarray, weight: n
         "Observed share",
         [
             Series("Perfect", span, span, "guide", NEUTRAL),
-            Series("Groups of rows", said.tolist(), seen.tolist(), style=TEST, tips=tips),
+            Series("Groups of rows", predicted.tolist(), observed.tolist(), style=TEST, tips=tips),
         ],
         "Near the diagonal, the probabilities can be taken at their word.",
         x_range=span,
@@ -153,13 +153,15 @@ def _calibration(classes: list[str], y: np.ndarray, proba: np.ndarray, weight: n
     )
 
 
-def _residuals(target: str, y: np.ndarray, said: np.ndarray, weight: np.ndarray) -> list[Chart]:
-    y, said = y.astype(float), said.astype(float)
-    residual = y - said
+def _residuals(
+    target: str, y: np.ndarray, predicted: np.ndarray, weight: np.ndarray
+) -> list[Chart]:
+    y, predicted = y.astype(float), predicted.astype(float)
+    residual = y - predicted
     # Evenly through the residuals, so that the worst on either side are among those drawn.
     dots = np.argsort(residual, kind="stable")[spaced(len(y), MOST_DOTS)]
-    x = said[dots].tolist()
-    tips = [f"Predicted {number(said[n])}\nActual {number(y[n])}" for n in dots]
+    x = predicted[dots].tolist()
+    tips = [f"Predicted {number(predicted[n])}\nActual {number(y[n])}" for n in dots]
     ends = [min(x), max(x)]
     sample = f"{len(dots)} of the {len(y):,} rows are drawn." if len(dots) < len(y) else ""
     span = axis_for([float(residual.min()), float(residual.max())])
