@@ -14,10 +14,12 @@ from cvledger.api import judging, scoring
 from cvledger.api.refitting import Source, spec_of
 from cvledger.api.session import ProjectRows, Session
 from cvledger.api.tries import Try, html_table
+from cvledger.config.schema import CVConfig
 from cvledger.core import layout
-from cvledger.core.console import counted
+from cvledger.core.console import counted, say
 from cvledger.core.errors import UserError
 from cvledger.core.files import write_text
+from cvledger.data.table import table_digest
 from cvledger.ledger.mlflow.writing import publish
 from cvledger.ledger.notes import add_note
 from cvledger.ledger.origin import now
@@ -228,7 +230,10 @@ class Project:
         name = re.sub(r"^(?=\d)|[^\w-]", "_", found.candidate.family, flags=re.ASCII)
         settings = found.record.config
         search = {"seed": settings["search"]["seed"], "sample": None, "select": "best"}
-        return write_family(self.folder, name, spec, search)
+        changed = write_family(self.folder, name, spec, search, CVConfig(**settings["cv"]))
+        if found.record.data != table_digest(self._session.rows.train):
+            say("The rows or features have changed since that try, so its rerun may be a new one.")
+        return changed
 
     def _facts(self) -> dict[str, str]:
         rows = self._session.rows

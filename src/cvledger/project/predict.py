@@ -1,7 +1,5 @@
 """`cvledger predict`: the winner's labels and probabilities for the rows of a file."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +13,7 @@ from cvledger.data.reading.names import Names, listed
 from cvledger.data.reading.sources import Cells, read_cells
 from cvledger.data.table import Schema
 from cvledger.model.saved import load_model
+from cvledger.project.claims import read_metrics
 from cvledger.project.membership import has_split, mark_rows
 from cvledger.project.settings import current_config
 from cvledger.project.workspace import note_prediction
@@ -87,10 +86,9 @@ def _ids(file: Path, cells: Cells, schema: Schema) -> pd.DataFrame:
 
 def _check_is_current(root: Path) -> None:
     """git changes the metrics with the branch, and leaves DVC's outputs as they were."""
-    with suppress(FileNotFoundError, json.JSONDecodeError):
-        record = read_json(root / layout.SEARCH / layout.RECORD)
-        if record["key"] != read_json(root / layout.METRICS)["search"]:
-            raise UserError(
-                f"The model here is not the one that {layout.METRICS} describes. Run "
-                "`dvc checkout` or `dvc repro`, or name it with --model."
-            )
+    claimed, record = read_metrics(root).get("search"), root / layout.SEARCH / layout.RECORD
+    if claimed and record.exists() and read_json(record)["key"] != claimed:
+        raise UserError(
+            f"The model here is not the one that {layout.METRICS} describes. Run "
+            "`dvc checkout` or `dvc repro`, or name it with --model."
+        )

@@ -29,6 +29,7 @@ from cvledger.config.rewriting import (
     draft_of,
     write_values,
 )
+from cvledger.config.schema import CVConfig
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
@@ -140,11 +141,14 @@ def _described(old: Document, new: Document) -> list[str]:
     return [f"  {dotted(at)}: {brief(a)} -> {brief(b)}" for at, a, b in differences(old, new)]
 
 
-def write_family(root: Path, name: str, family: Document, search: Document) -> list[str]:
+def write_family(
+    root: Path, name: str, family: Document, search: Document, cv: CVConfig | None = None
+) -> list[str]:
     """Make `family` the project's only one, set keys of `search`, and return the changed files.
 
-    Where conf/model/NAME.yaml holds something else, the family goes to NAME_2.yaml. Edits to
-    other settings in params.yaml stay in force. Paths are relative to `root`.
+    Where conf/model/NAME.yaml holds something else, the family goes to NAME_2.yaml. The folds
+    become `cv`, if given. Edits to other settings in params.yaml stay in force. Paths are relative
+    to `root`.
     """
     if not re.fullmatch(r"[A-Za-z_][\w-]*", name):
         raise UserError(f"'{name}' cannot name a family. Use letters, digits, _ and -.")
@@ -154,8 +158,11 @@ def write_family(root: Path, name: str, family: Document, search: Document) -> l
         values["test", "candidates"] = 1  # One candidate makes no curve along a parameter.
     with draft_of(root / layout.CONF) as draft:
         choose_only(draft, name, family)
+        if other_folds := cv is not None and cv != check(current).cv:
+            values |= _choose_folds(draft, cv)  # type: ignore[arg-type]
         write_values(draft, _with(compose_conf(draft), values))
         composed = compose_conf(draft)
+        current |= {"cv": composed["cv"]} if other_folds else {}
         if composed["model"] != {name: family}:
             raise UserError(
                 f"{name} cannot be made the only family, since conf/ sets `model` outside "
@@ -169,3 +176,11 @@ def write_family(root: Path, name: str, family: Document, search: Document) -> l
             write_yaml(root / file, document)
             changed.append(str(file))
     return changed
+
+
+def _choose_folds(conf: Path, cv: CVConfig) -> dict[Address, Any]:
+    """Pick the scheme's file, and return the values in which it still differs."""
+    if (conf / "cv" / f"{cv.scheme}.yaml").exists():
+        choose(conf, "cv", cv.scheme)
+    there = CVConfig(**compose_conf(conf).get("cv", {}))
+    return {("cv", key): value for key, value in cv if value != getattr(there, key)}
