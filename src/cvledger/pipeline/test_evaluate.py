@@ -70,7 +70,7 @@ def _fit_release(config: Config, test: Table) -> bool:
         for name in ("y", "position", "weight")
         if getattr(train, name) is not None
     }
-    both = replace(train, X=pd.concat([train.X, test.X], ignore_index=True), **arrays)  # type: ignore[arg-type]
+    both = replace(train, X=pd.concat([train.X, test.X], ignore_index=True), aside={}, **arrays)  # type: ignore[arg-type]
     estimator = fit_winner(Candidate("release", winner.estimator, {}), both)
     trained_on = f"all {len(both):,} rows, test rows too, so it has no test score of its own"
     save_winner(

@@ -75,8 +75,8 @@ class Searching:
         # A library's estimator learns from its fold alone, so only the features can leak to it.
         made = evaluation.predictions
         for number, candidate in enumerate(tuning.plan.candidates):
-            unknown = engineered or candidate.base is None or runs_own_code(candidate.base)
-            unknown = unknown or any(map(runs_own_code, candidate.params.values()))
+            outside = engineered or candidate.base is None
+            unknown = outside or runs_own_code([candidate.base, candidate.params])
             if unknown and not (record := evaluation.candidates[number]).error:
                 record.leak = self._leak_check(made.row, made.of(number))
         columns = tuning.train.X.columns
