@@ -222,3 +222,26 @@ def test_copies_that_the_first_release_remembered_stay_together(load, noise, tmp
     (tmp_path / "old.npy").rename(tmp_path / f"{keys.origin[0]:016x}.copies")
     unit = load(noise(), memory=tmp_path).table.unit
     assert (unit[0], len(set(unit))) == (unit[1], 199)
+
+
+CELLS = {
+    "number": [0, 1, 2.5, 1e300, -1e-300, None],
+    "date": ["2024-01-31", "2024-02-01 10:30:00", None],
+    "text": ["", "!", "a b", "A  b", "a text that is long enough to be nobody else's", None],
+    "category": ["a", "B", None],
+}
+
+
+@settings(max_examples=40)
+@given(
+    st.lists(st.sampled_from([*CELLS]), min_size=1, max_size=4), st.integers(4, 40), st.booleans()
+)
+@pytest.mark.filterwarnings("error")
+def test_any_table_gets_units_that_hold_its_copies(load, kinds, rows, regression):
+    random, kinds = np.random.default_rng(rows), {f"c{i}": kind for i, kind in enumerate(kinds)}
+    frame = pd.DataFrame({name: random.choice(CELLS[kind], rows) for name, kind in kinds.items()})
+    frame["y"] = random.random(rows) if regression else np.arange(rows) % 2
+    table = load(frame, columns=kinds, copies="all").table
+    assert table.unit.tolist() == table.copies.tolist()
+    plain = load(frame, columns=kinds).table
+    assert pd.Series(table.unit).groupby(plain.unit).nunique().max() == 1

@@ -35,13 +35,20 @@ class Coded:
             codes, levels = pd.factorize(words, sort=True, use_na_sentinel=False)
         common = codes.astype(np.int32), np.r_[0, np.cumsum(np.bincount(codes))].astype(np.int32)
         if values.dtype.kind not in "fiu":
-            return cls(*common, long=np.asarray(levels.str.len() >= LONG_TEXT) if text else None)
+            return cls(
+                *common, long=pd.Index(levels).str.len().to_numpy() >= LONG_TEXT if text else None
+            )
         steps = np.diff(levels[~np.isnan(levels)])
         return cls(*common, levels, None, (steps.min(), np.median(steps)) if len(steps) else (1, 1))
 
     @property
     def levels(self) -> int:
         return len(self.below) - 1
+
+    @property
+    def collision_rate(self) -> float:
+        """The chance that two rows have the same value."""
+        return float(np.sum((np.diff(self.below) / len(self.codes)) ** 2))
 
     def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Return, for pairs of rows, -log of the chance that an unrelated row agrees as well.

@@ -89,7 +89,8 @@ def _with_first_release(copies: np.ndarray, keys: RowKeys, path: Path | None) ->
     if not len(identity):
         return copies
     place = pd.Index(identity).get_indexer(pd.Index(keys.identity))
-    return connect(copies, np.where(place < 0, -1 - np.arange(len(place)), np.int64(sets)[place]))
+    earlier = np.asarray(sets, np.int64)[place]
+    return connect(copies, np.where(place < 0, -1 - np.arange(len(place)), earlier))
 
 
 def _anchors(found: np.ndarray, y: np.ndarray, settled: np.ndarray, mark: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def near_copies(
     for column in [*columns, target, *([time] if time else [])]:
         content = mix(content, column.codes)
     _, rows, same = np.unique(content, return_index=True, return_inverse=True)
-    found, chance = [np.zeros(0, np.int64)], np.sum((np.diff(target.below) / n) ** 2)
+    found, chance = [np.zeros(0, np.int64)], target.collision_rate
     usual = chance
     for order in _orders(columns, time, rows):
         left, right = order[:-1], order[1:]
@@ -68,7 +68,7 @@ def near_copies(
     repeated = np.flatnonzero(np.bincount(same) > 1)
     by_target, *by_features = (c.information(*[rows[repeated]] * 2) for c in [target, *columns])
     copied[repeated] |= _is_rare(by_target, n) & (by_target + sum(by_features) > np.log(200 * n))
-    return np.where(copied[same], -1 - sets[same], np.arange(n)), float(usual)
+    return np.where(copied[same], -1 - sets[same], np.arange(n)), usual
 
 
 def _orders(columns: list[Coded], time: Coded | None, rows: np.ndarray) -> Iterator[np.ndarray]:

@@ -25,7 +25,7 @@ def surplus_copies(
     log_shares = [np.log(np.diff(column.below) / n).astype(np.float32) for column in every]
     entropy = np.array([-share @ np.exp(share) for share in log_shares])
     views = {(), tuple(dates), *((one,) for one in range(count) if count <= _FEW_COLUMNS)}
-    if is_easy(np.sum((np.diff(target.below) / n) ** 2), usual):
+    if is_easy(target.collision_rate, usual):
         views = {(), tuple(dates)}
     # With more information than this, chance gives no equal rows and `near_copies` decides.
     needed = [

@@ -109,9 +109,10 @@ def _stable(
     rows = np.column_stack([mark, arrival, (table.y * stratify).astype(np.uint64)])
     # Removed rows keep their places in a share, so that no other row has to move. A number of
     # test rows is made up again.
-    removed = table.removed[: 0 if isinstance(size, int) else None] * np.uint64([1, 1, stratify])
-    marks, arrivals, strata = np.vstack([rows, removed]).T
-    rank, strata = mix(marks, config.seed), strata.astype(np.int64)
+    if not isinstance(size, int):
+        rows = np.vstack([rows, table.removed])
+    marks, arrivals, classes = rows.T
+    rank, strata = mix(marks, config.seed), classes.astype(np.int64) * stratify
     held = hold_out_in_turn(marks, strata, rank, arrivals, size)[: len(table)]
     if held.sum() < count / 4 or (~held).sum() < (len(table) - count) / 4:  # Too few are left.
         held = hold_out(mark, strata[: len(table)], rank[: len(table)], count)
