@@ -20,7 +20,7 @@ def main():
 
 @main.command(help="Count the tries that are named, on real targets and on every third shuffled.")
 @part_option
-@click.option("--tables", default=40)
+@click.option("--tables", default=30)
 def tries(part, tables):
     found = []
     for number, (_, frame) in enumerate(islice(real_tables(part, 2_000), tables)):
