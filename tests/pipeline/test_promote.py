@@ -1,13 +1,16 @@
 """Writing a try or an experiment into conf/."""
 
+import shutil
+
 import pytest
-from projects import logistic
+from projects import Project, logistic
 
 from cvledger.config.compose import compose_conf
 from cvledger.config.documents import read_yaml, write_yaml
 from cvledger.config.editing import editing
 from cvledger.core.errors import UserError
 from cvledger.project.promote import write_family
+from cvledger.project.settings import settle
 
 FAMILY = logistic(0.5)["logistic"]
 
@@ -95,3 +98,12 @@ def test_a_setting_that_both_changed_is_named(project):
     assert "cv.scheme" in both
     settings = settings_after_compose(project)
     assert (settings["search"]["seed"], settings["cv"]) == (1, {"scheme": "leave_one_out"})
+
+
+def test_a_family_is_written_into_a_joined_project(project, tmp_path):
+    inner = Project(shutil.copytree(project.folder, tmp_path / "outer/cvledger", symlinks=True))
+    (inner / "dvc.yaml").unlink()
+    inner.set(cv="kfold")  # As `dvc exp run -S cvledger/params.yaml:cv=kfold` leaves it.
+    assert "conf/model/best.yaml" in write_family(inner.folder, "best", FAMILY, {"seed": 7})
+    settings = settle(inner.folder)[1]
+    assert (settings["model"], settings["cv"]["scheme"]) == ({"best": FAMILY}, "kfold")

@@ -105,11 +105,14 @@ def _readable() -> list[Path]:
 def _compose_stage() -> Any:
     """Return the stage as dvc.yaml defines it, after adding what version 0.1.0 did not write."""
     file, name = layout.repository() / "dvc.yaml", layout.stage_name("compose")
-    stage = YAML(typ="safe").load(file)["stages"][name]
+    text = file.read_text(encoding="utf-8")
+    stage = YAML().load(text)["stages"][name]
     if "always_changed" not in stage:
-        with editing(file) as pipeline:
-            stage = pipeline["stages"][name]
-            stage.insert(list(stage).index("cmd") + 1, "always_changed", True)
+        # Added as text, since writing the YAML anew would reflow the user's other lines.
+        lines, (row, column) = text.split("\n"), stage.lc.key("deps")
+        entry = "always_changed: true" + (", " if stage.fa.flow_style() else "\n" + " " * column)
+        lines[row] = lines[row][:column] + entry + lines[row][column:]
+        write_text(file, "\n".join(lines))
         say(
             f"dvc.yaml: {name} now runs at every `dvc repro`, to notice another Python "
             "environment. Commit the change."
