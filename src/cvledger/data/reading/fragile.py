@@ -87,7 +87,7 @@ def check_not_lost(name: str, values: pd.Series, kind: str, fragile: Sequence[st
                 f"Column '{name}' has the number {value}, which may stand for any of the codes "
                 f"{listed(alike)}. {_AS_TEXT}."
             )
-        if isinstance(value, float | np.floating) and 2**53 <= abs(value) < np.inf:
+        if isinstance(value, float | np.floating) and 2**53 <= abs(float(value)) < np.inf:
             raise UserError(
                 f"Column '{name}' has the code {value} as a float, which has lost its last digits. "
                 f"{_AS_TEXT}."
