@@ -90,6 +90,21 @@ def test_a_gain_is_over_the_leader_before(opened):
     assert audit["gain_corrected_low"] > 0
 
 
+def test_a_search_by_another_metric_is_corrected_in_that_metric(opened):
+    project = opened()
+    tried = project.search(LogisticRegression(), {"C": [1e-4, 1.0]}, metric="neg_log_loss")
+    assert tried.corrected == pytest.approx(tried.score, abs=0.01)
+    assert tried.score < 0 < project.leader.score
+
+
+def test_a_hydra_app_can_open_a_project(project, opened):
+    import hydra
+
+    with hydra.initialize_config_dir(str(project / "conf/cv"), version_base=None):
+        assert len(opened().X) == 160
+        assert hydra.compose("holdout").scheme == "holdout"
+
+
 def test_two_lambdas_are_two_tries(opened):
     project = opened()
     picks = [lambda X: X[["x0"]], lambda X: X[["x1"]]]

@@ -181,7 +181,8 @@ def test_a_file_that_own_code_reads_is_part_of_the_candidate(project):
     for first in "01":
         (project / "src/first").write_text(first)
         assert "from the cache" not in project.dvc("repro")
-    assert project.metrics["pool_tries"] == 6
+    # With all columns and C=1 it is the plain family's model, which had been tried already.
+    assert project.metrics["pool_tries"] == 2 + 1 + 2
 
 
 @pytest.mark.parametrize("name", ["conf/cv/stratified_kfold.yaml", "reports/report.md"])

@@ -12,6 +12,7 @@ from cvledger.api.session import Session
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Outputs, apply_threshold, finest
+from cvledger.data.splitting.findings import find_leaks
 from cvledger.engine.fitting import predict
 from cvledger.inference.correction import estimate
 from cvledger.ledger.assessment import Assessment, assess
@@ -39,7 +40,10 @@ def _chosen(session: Session, history: History, tried: PoolTry) -> Chosen:
             f"{tried.candidate.name} is among the tries that are left out of the correction, as "
             f"{tried.left_out}. Evaluate it on the project's folds."
         )
-    return as_winner(history, session.pool(history), tried, session.rows.tuning.rule)
+    chosen = as_winner(history, session.pool(history), tried, session.rows.tuning.rule)
+    if chosen.record.format == 1:  # It was stored without a check for leaks.
+        chosen.record.leaks = find_leaks(session.rows.train)
+    return chosen
 
 
 def _assess(

@@ -115,10 +115,10 @@ class Project:
         best = made.evaluation.candidates[made.evaluation.winner]
         metric = made.evaluation.metric
         score = float(best.scores[metric])  # type: ignore[arg-type]
-        tried = Try(best.key, best.name, score, metric, self, made.sources.get(best.key))
+        tried = Try(best.key, best.name, score, self, made.tuning, made.sources.get(best.key))
         if not made.engineered:
             self._sources |= made.sources
-        elif self._best_engineered is None or score > self._best_engineered.score:
+        elif metric == self.metric and score > getattr(self._best_engineered, "score", -np.inf):
             self._best_engineered = tried  # Keeping every frame would fill the memory.
         return tried
 
@@ -136,7 +136,7 @@ class Project:
             return self._best_engineered
         score = np.nan if tried.left_out else pool.scores()[pool.members.index(tried)]
         name, source = tried.candidate.name, self._sources.get(tried.key)
-        return Try(tried.key, name, float(score), self.metric, self, source)
+        return Try(tried.key, name, float(score), self, self._session.rows.tuning, source)
 
     def leaderboard(self, corrected: int = 20) -> pd.DataFrame:
         """Return a row for each try, the best first. The first `corrected` get that score too."""

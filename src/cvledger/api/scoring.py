@@ -32,6 +32,7 @@ RECORDED = "It was recorded as predictions, so cvledger cannot fit it."
 @dataclass(frozen=True)
 class Made:
     evaluation: Evaluation
+    tuning: Tuning
     sources: dict[str, Source]  # by each try's key
     engineered: bool = False
 
@@ -64,7 +65,7 @@ def fit_and_enter(
     evaluation = session.enter(tuned, engineered=engineered)
     pairs = zip(evaluation.candidates, plan.candidates, strict=True)
     sources = {record.key: Source(candidate, train) for record, candidate in pairs}
-    return Made(evaluation, sources, engineered)
+    return Made(evaluation, tuning, sources, engineered)
 
 
 def _tuning(session: Session, settings: dict[str, Any]) -> Tuning:
@@ -106,4 +107,4 @@ def enter_outside(
     plan = Plan([Candidate(name, None, {})], [record], {name: {}})
     described = replace(tuning.folds, description=read.folds, notes=[])
     tuned = replace(tuning, plan=plan, folds=described).finish(result)
-    return Made(session.enter(tuned, source=source, obeys_rules=read.obeys_rules), {})
+    return Made(session.enter(tuned, source=source, obeys_rules=read.obeys_rules), tuning, {})

@@ -116,11 +116,15 @@ class Session:
             warnings.warn(text, stacklevel=4)
         return evaluation
 
-    def pool(self, history: History) -> Pool:
-        """Return the pool by the project's metric. It is gathered again only once it has grown."""
-        state = [(p.entry.key, p.entry.batches) for p in history.searches], history.discarded
+    def pool(self, history: History, tuning: Tuning | None = None) -> Pool:
+        """Return the pool by the project's metric, or by that of `tuning`.
+
+        It is gathered again only once it has grown.
+        """
+        tuning, accepted = tuning or self.rows.tuning, self.config.search.accepted_leaks
+        sizes = [(past.entry.key, past.entry.batches) for past in history.searches]
+        state = tuning.metric.name, sizes, history.discarded
         if self._pool is None or self._pool[0] != state:
-            tuning, accepted = self.rows.tuning, self.config.search.accepted_leaks
             rule = felt(tuning.metric, tuning.rule)
             pool = gather_pool(history, tuning.metric, rule, self.rows.validated, accepted)
             self._pool = state, pool

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,7 +17,7 @@ from cvledger.inference.correction import estimate
 from cvledger.ledger.gains import gain_over_leader_before
 from cvledger.ledger.pool import Pool, PoolTry
 from cvledger.ledger.winners import predictions_of
-from cvledger.model.tuning import fit_winner
+from cvledger.model.tuning import Tuning, fit_winner
 
 if TYPE_CHECKING:
     from cvledger.api.project import Project
@@ -43,9 +43,13 @@ class Try:
     key: str
     name: str
     score: float
-    metric: str
     _project: Project
-    _source: Source | None = field(default=None)
+    _tuning: Tuning  # for its metric and threshold rule
+    _source: Source | None = None
+
+    @property
+    def metric(self) -> str:
+        return self._tuning.metric.name
 
     @property
     def corrected(self) -> float | None:
@@ -83,8 +87,10 @@ class Try:
             tried = session.pool(history).tries[self.key]
             made = predictions_of(history, tried)
         outputs = apply_threshold(made.of(tried.index), tried.candidate.threshold)
-        rows = session.rows
-        return predictions_table(rows.train, made.row, made.fold, outputs, rows.tuning.metric)
+        kept = made.scored[tried.index][made.fold]
+        outputs = {kind: values[kept] for kind, values in outputs.items()}
+        train, metric = session.rows.train, self._tuning.metric
+        return predictions_table(train, made.row[kept], made.fold[kept], outputs, metric)
 
     @property
     def estimator(self) -> Any:
@@ -104,7 +110,7 @@ class Try:
 
     def _pool(self) -> Pool:
         with self._project._session.ledger() as history:
-            return self._project._session.pool(history)
+            return self._project._session.pool(history, self._tuning)
 
     def _in_pool(self) -> PoolTry:
         return self._pool().tries[self.key]

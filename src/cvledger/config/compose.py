@@ -2,11 +2,13 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -21,6 +23,7 @@ def compose_conf(folder: Path, overrides: Sequence[str] = ()) -> Document:
     try:
         with (
             warnings.catch_warnings(),
+            _callers_hydra_aside(),
             initialize_config_dir(str(folder.resolve()), version_base=None),
         ):
             warnings.simplefilter("ignore")
@@ -30,6 +33,17 @@ def compose_conf(folder: Path, overrides: Sequence[str] = ()) -> Document:
         cause = str(error).partition("Config search path")[0].strip() or str(error.__cause__)
         raise UserError(f"{folder}/ cannot be composed: {cause}{_hint(folder, error)}") from None
     return cast(Document, OmegaConf.to_container(config))
+
+
+@contextmanager
+def _callers_hydra_aside() -> Iterator[None]:
+    """Hydra allows one instance, and a script that opens a project may be a Hydra app itself."""
+    theirs = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        yield
+    finally:
+        GlobalHydra.instance().hydra = theirs
 
 
 def _hint(folder: Path, error: Exception) -> str:

@@ -27,7 +27,7 @@ from cvledger.project.assessing import scoring_of, winner_of
 from cvledger.project.claims import read_metrics
 from cvledger.project.commit import commit_time, edited_since_the_run
 from cvledger.project.looking import committed_looks
-from cvledger.project.settings import current_config
+from cvledger.project.settings import config_in_force, current_config
 from cvledger.project.tools import resolve_revision
 from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
 from cvledger.report.audit import EMPTY_AUDIT, audit_data, comparison_in_words
@@ -40,7 +40,7 @@ def run_audit(
     form: str, *, started_in: Path, check: bool, against: str | None, import_from: str | None
 ) -> bool:
     """Print the audit, and return whether it passes."""
-    config = current_config()
+    config = current_config() if check else config_in_force()
     address = address_of(config)
     claimed = read_metrics(commit="HEAD" if check else None)
     if check and not claimed:

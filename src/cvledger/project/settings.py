@@ -17,6 +17,12 @@ def current_config(root: Path = Path()) -> Config:
     return check(read_yaml(root / layout.PARAMS))
 
 
+def config_in_force(root: Path = Path()) -> Config:
+    """Return the settings that the next run, or a `Project`, would use."""
+    refuse_secret(settings := settle(root)[1])
+    return check(settings)
+
+
 def settle(root: Path) -> tuple[Document, Document, list[str]]:
     """Return what conf/ gives, the settings of the next run, and the edits that it replaces."""
     from cvledger.config.compose import carry_edits, compose_conf, is_choice

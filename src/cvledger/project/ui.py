@@ -17,14 +17,14 @@ from cvledger.core.console import say
 from cvledger.core.errors import UserError
 from cvledger.ledger.mlflow.address import Address
 from cvledger.ledger.mlflow.view import searches_page
-from cvledger.project.settings import current_config
+from cvledger.project.settings import config_in_force
 from cvledger.project.workspace import address_of, enter_outputs, open_ledger
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
 
 
 def open_ui(port: int | None, *, browser: bool) -> None:
-    config = current_config()
+    config = config_in_force()
     address = address_of(config)
     with open_ledger(address) as store:
         enter_outputs(store, config)
