@@ -3,7 +3,7 @@ from importlib.metadata import version
 
 import pytest
 
-from cvledger.core.code import code_digest, libraries, own_files
+from cvledger.core.code import libraries, own_files
 
 FILES = {
     "shop/__init__.py": "",
@@ -38,17 +38,6 @@ def test_libraries_come_with_their_versions(folder):
     assert own_files(["sklearn.svm", "json", "__main__"]) == {}
 
 
-def test_the_digest_follows_the_files_in_use(folder):
-    before = code_digest(["shop.steps"])
-    write(folder, {"shop/unused.py": "changed = 1"})
-    assert code_digest(["shop.steps"]) == before
+def test_a_file_that_does_not_compile_still_counts(folder):
     write(folder, {"extras.py": "def broken(:"})
-    assert code_digest(["shop.steps"]) != before
-
-
-def test_the_digest_ignores_the_folder_and_line_ends(folder, monkeypatch):
-    before = code_digest(["shop.steps"])
-    write(folder.parent / "b", {name: text.replace("\n", "\r\n") for name, text in FILES.items()})
-    monkeypatch.syspath_prepend(folder.parent / "b")
-    assert own_files(["shop"])["shop"].is_relative_to(folder.parent / "b")
-    assert code_digest(["shop.steps"]) == before
+    assert "extras" in own_files(["shop.steps"])

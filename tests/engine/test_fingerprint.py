@@ -1,14 +1,16 @@
-import sys
 from itertools import combinations
-from types import ModuleType
 
 import numpy as np
 import pandas as pd
 import pytest
+from engine.plain import along, assert_same_result, same, search, table
 from scipy import sparse
 from sklearn.compose import make_column_selector
-from sklearn.preprocessing import StandardScaler
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from cvledger.engine.cache import FitCache
 from cvledger.engine.fingerprint import Fingerprinter
 
 
@@ -58,64 +60,48 @@ def test_what_cannot_be_read_never_matches():
 
 
 CELL = """
-from dataclasses import dataclass
-from functools import cached_property
-POWER = 2
-def helper(X, offset=0):
-    return X ** POWER + offset if X else Step
-@dataclass
-class Step:
-    size: int = 1
-    @cached_property
-    def half(self):
-        return 0.5
+from sklearn.base import BaseEstimator, TransformerMixin
+COLUMN = 0
+def helper(X, power=1):
+    return X[:, [COLUMN]] ** power
+class Step(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
     def transform(self, X):
-        return [helper(x) for x in X]
+        return helper(X) + 1
 """
+EDITS = [("COLUMN = 0", "COLUMN = 1"), ("power=1", "power=2"), ("+ 1", "* 9")]
+MODEL = Pipeline([("step", "passthrough"), ("clf", LogisticRegression())])
 
 
-def notebook(cell, **names):
-    names |= {"__name__": "__main__"}
+def notebook(cell):
+    names = {"__name__": "__main__"}
     exec(cell, names)
     return names
 
 
-@pytest.mark.parametrize(
-    "edit", [("POWER = 2", "POWER = 3"), ("offset=0", "offset=1"), ("+", "-"), ("0.5", "0.6")]
-)
-def test_a_notebooks_class_stands_for_all_that_it_uses(edit):
-    assert key(notebook(CELL)["Step"]) == key(notebook(CELL)["Step"])
-    assert key(notebook(CELL)["Step"]) != key(notebook(CELL.replace(*edit))["Step"])
+def test_a_grid_may_hold_several_definitions_of_one_name():
+    runs = [notebook(cell) for cell in (CELL, *(CELL.replace(*edit) for edit in EDITS))]
+    steps = [step for run in runs for step in (run["Step"](), FunctionTransformer(run["helper"]))]
+    same(MODEL, {"step": steps}, *table(), scoring="neg_log_loss")
 
 
-def test_other_variables_of_the_notebook_do_not_count():
-    cell = "def step(X): return X.grid"
-    assert key(notebook(cell, grid=[1])["step"]) == key(notebook(cell, grid=[1, 2])["step"])
+@pytest.mark.parametrize("edit", EDITS)
+def test_a_cell_that_is_run_again_keeps_its_fits_only_if_it_does_the_same(edit, tmp_path):
+    def run(cell, **options):
+        return search(MODEL, along("step", [notebook(cell)["Step"]()]), **options)
+
+    cache = FitCache(tmp_path, gb=0.1)
+    run(CELL, cache=cache)
+    assert run(CELL + "other = 5  # A comment.", cache=cache).reused == 3
+    edited = run(CELL.replace(*edit), cache=cache)
+    assert edited.reused == 0
+    assert_same_result(edited, run(CELL.replace(*edit)))
 
 
-def test_a_key_does_not_depend_on_what_was_read_before():
-    names, fingerprint = notebook(CELL), Fingerprinter()
-    fingerprint(names["Step"])
-    assert fingerprint(names["helper"]).key == key(names["helper"])
+def test_a_function_may_refer_to_itself():
+    def countdown(n):
+        return countdown(n - 1) if n else 0
 
-
-def test_a_module_counts_as_loaded_and_not_only_as_saved(tmp_path, monkeypatch):
-    (tmp_path / "tools.py").write_text("def shift(X):\n    return X + 2\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    keys = []
-    for loaded in ("def shift(X): return X + 1", "def shift(X): return X + 2"):
-        tools = ModuleType("tools")
-        exec(loaded, vars(tools))
-        keys.append(key(notebook("def step(X): return tools.shift(X)", tools=tools)["step"]))
-    assert keys[0] != keys[1]
-    assert "tools" not in sys.modules
-
-
-def test_an_import_inside_a_notebooks_function_counts(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    step = notebook("def step(X):\n    import sizes\n    return X * sizes.N")["step"]
-    keys = []
-    for text in ("N = 1", "N = 1", "N = 2"):
-        (tmp_path / "sizes.py").write_text(text)
-        keys.append(key(step))
-    assert keys[0] == keys[1] != keys[2]
+    fingerprint = Fingerprinter()
+    assert fingerprint(countdown) == fingerprint(countdown)

@@ -2,11 +2,14 @@
 
 import json
 import os
+import pickle
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from functools import partial, wraps
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
@@ -34,6 +37,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from cvledger import SearchCV
 from cvledger.engine import outputs
 from cvledger.engine.cache import FitCache
+from cvledger.engine.executors.cluster import pack
+from cvledger.engine.job import Job
 from cvledger.engine.traits import runs_own_code
 from cvledger.metrics.metric import get_metric
 from cvledger.model.features import table_features
@@ -280,3 +285,15 @@ def test_wrappers_of_one_library_function_are_told_apart():
     model = make_pipeline(SelectKBest(k=1), LogisticRegression())
     grid = {"selectkbest__score_func": [preferring(0), preferring(1)]}
     same(model, grid, *table(), scoring="neg_log_loss")
+
+
+def test_a_cluster_gets_the_own_modules_that_a_notebooks_function_uses(tmp_path, monkeypatch):
+    (tmp_path / "shifts.py").write_text("def shift(X):\n    return X + 2\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    cell = {"__name__": "__main__"}
+    exec("import shifts\ndef step(X): return shifts.shift(X)", cell)
+    packed = pack(Job(None, None, [], cell["step"]), [])
+    (tmp_path / "shifts.py").unlink()
+    del sys.modules["shifts"]
+    assert pickle.loads(packed)[0].scorer(1) == 3
+    assert not cloudpickle.list_registry_pickle_by_value()

@@ -14,8 +14,6 @@ from importlib.metadata import PathDistribution
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from cvledger.core.digest import digest
-
 
 def own_files(modules: Iterable[str]) -> dict[str, Path]:
     """Return the modules that are not installed libraries, with the own modules they import."""
@@ -25,14 +23,6 @@ def own_files(modules: Iterable[str]) -> dict[str, Path]:
 def libraries(modules: Iterable[str]) -> dict[str, tuple[str, Path]]:
     """Return version and METADATA file of each distribution that the modules or own files use."""
     return dict(sorted(_describe(folder) for folder in _walk(modules)[1]))
-
-
-def code_digest(modules: Iterable[str]) -> str:
-    """Return a digest of the own files, equal across machines, folders and line ends."""
-    parts: list[str | bytes] = []
-    for name, path in own_files(modules).items():
-        parts += [name, path.read_bytes().replace(b"\r\n", b"\n")]
-    return digest(*parts)
 
 
 def _walk(modules: Iterable[str]) -> tuple[dict[str, Path], set[Path]]:

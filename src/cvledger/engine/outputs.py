@@ -35,7 +35,8 @@ class OutputScorer:
     ) -> None:
         self._metrics, self._y, self._weight = metrics, y, weight
         self._classes, self._cached, self.train_scores = np.arange(n_classes), cached, train_scores
-        self.keys = [Fingerprinter()(metric).key if cached else metric.name for metric in metrics]
+        fingerprint = Fingerprinter()
+        self.keys = [fingerprint(metric).key if cached else metric.name for metric in metrics]
         self._own = {key for key, m in zip(self.keys, metrics, strict=True) if runs_own_code(m)}
 
     def __call__(self, validation: Responses, train: Responses | None) -> FitResult:

@@ -1,5 +1,6 @@
 """The same tasks on a Dask cluster, whose scheduler places them and reruns what a worker loses."""
 
+import io
 import pickle
 import sys
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import groupby
 from queue import Empty, SimpleQueue
+from types import FunctionType, ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -17,7 +19,6 @@ import cloudpickle
 from cvledger.core.code import own_files
 from cvledger.core.errors import UserError
 from cvledger.engine.executors.worker import Crash, limited_threads
-from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import FitResult, Job, describe
 from cvledger.engine.planning import Task
 from cvledger.engine.runner import Runner
@@ -62,18 +63,30 @@ def run_batch(packed: PackedJob, batch: list[int]) -> list[list[FitResult]]:
     return packed.run(batch)
 
 
+class _OwnCodePickler(cloudpickle.Pickler):
+    """Pickles the user's own modules by value, since workers cannot import those."""
+
+    def __init__(self, file: io.BytesIO, undo: ExitStack) -> None:
+        super().__init__(file)
+        self._undo = undo
+        self._seen = cloudpickle.list_registry_pickle_by_value()
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, type | FunctionType | ModuleType):
+            name = obj.__name__ if isinstance(obj, ModuleType) else obj.__module__
+            if name not in self._seen and name in sys.modules and name in own_files([name]):
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                self._undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            self._seen.add(name)
+        return super().reducer_override(obj)
+
+
 def pack(job: Job, tasks: list[Task]) -> bytes:
-    """Pickle the job with the user's own modules in it, since workers cannot import those."""
-    steps = {step.key: step for task in tasks for chain in task.chains for step in chain.steps}
-    seeding = job.seed is not None and any(step.may_draw for step in steps.values())
-    used = set(Fingerprinter()(job.scorer.code(), job.fit_params).modules)
-    used.update(*(step.modules for step in steps.values()))
-    names = set(own_files(used)) & set(sys.modules) - cloudpickle.list_registry_pickle_by_value()
-    with ExitStack() as stack:
-        for name in names:
-            cloudpickle.register_pickle_by_value(sys.modules[name])
-            stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        return cloudpickle.dumps((job, tasks, seeding))
+    steps = (step for task in tasks for chain in task.chains for step in chain.steps)
+    seeding = job.seed is not None and any(step.may_draw for step in steps)
+    with ExitStack() as undo:
+        _OwnCodePickler(stream := io.BytesIO(), undo).dump((job, tasks, seeding))
+    return stream.getvalue()
 
 
 @contextmanager
@@ -94,7 +107,7 @@ def on_cluster(
 
 
 def _cancel(packed: Any) -> None:
-    """The batches depend on the packed, so they go with it. A lost scheduler has dropped both."""
+    """The batches go with the packed job that they depend on. A lost scheduler has dropped both."""
     if packed.client.status == "running":
         with suppress(OSError):
             packed.cancel()
