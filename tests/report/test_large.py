@@ -127,6 +127,25 @@ def test_values_of_every_type_and_the_grids_edge(withheld, tmp_path, values, bes
     assert list(map(str, star.x)) == [str(values[best])]
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "skill", "advice"),
+    [
+        ("a", [2, 4, 8], [0, 1, 2], "Try higher values of a."),
+        ("a", [0.01, 0.1, 1.0], [2, 1, 0], "Try lower values of a."),
+        ("a", [2, 4, 8], [0, 2, 1], None),
+        ("a", [2, 4, 8], [0, 99, 99], None),
+        ("a", [1, 4, 8], [2, 1, 0], None),
+        ("subsample", [0.5, 0.8, 1.0], [0, 1, 2], None),
+    ],
+)
+def test_a_wider_grid_is_advised_where_the_score_still_rises(
+    withheld, tmp_path, name, values, skill, advice
+):
+    grid = [{name: value} for value in values]
+    contents = contents_of(withheld, search(withheld, tmp_path, grid, np.array(skill)))
+    assert [note.rpartition(". ")[2] for note in contents.rising_edges] == [advice] * bool(advice)
+
+
 def test_a_simpler_winner_is_not_called_better_than_those_that_beat_it(withheld, tmp_path):
     grid = [{"a": a} for a in range(3)]
     files = search(withheld, tmp_path, grid, [0, 1, 3], winner=1, select="one_std_err")

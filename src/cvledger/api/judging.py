@@ -124,7 +124,7 @@ def _outputs(session: Session, source: Source | None, predictions: Any, X: Any) 
         if source is None:
             return given
     assert source is not None
-    model = fit_winner(source.candidate, source.train)
+    model = fit_winner(source.candidate, source.train, source.config)
     outputs = predict(model, _test_features(session, source, X), train.schema.n_classes)
     if predictions is not None:
         kind = finest(given)

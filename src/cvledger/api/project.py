@@ -230,6 +230,8 @@ class Project:
         name = re.sub(r"^(?=\d)|[^\w-]", "_", found.candidate.family, flags=re.ASCII)
         settings = found.record.config
         search = {"seed": settings["search"]["seed"], "sample": None, "select": "best"}
+        if (size := settings["search"].get("stopping_size")) != self._config.search.stopping_size:
+            search["stopping_size"] = size
         changed = write_family(self.folder, name, spec, search, CVConfig(**settings["cv"]))
         if found.record.data != table_digest(self._session.rows.train):
             say("The rows or features have changed since that try, so its rerun may be a new one.")

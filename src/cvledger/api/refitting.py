@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvledger.api.session import Session
-from cvledger.config.schema import CVConfig, Family, SearchConfig
+from cvledger.config.schema import Config, CVConfig, Family, SearchConfig
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Predictions, finest
 from cvledger.data.table import Table
@@ -21,10 +21,11 @@ from cvledger.model.tuning import Tuning
 
 @dataclass(frozen=True)
 class Source:
-    """A candidate, and the training rows with the features that it was given."""
+    """A candidate, the training rows with the features that it was given, and its settings."""
 
     candidate: Candidate
     train: Table
+    config: Config
     plan: Plan | None = None  # set where it was rebuilt from the ledger, and may now fit otherwise
 
 
@@ -53,17 +54,19 @@ def spec_of(tried: PoolTry, session: Session) -> dict[str, Any]:
 def rebuilt(tried: PoolTry, session: Session) -> Source:
     family, train = Family(**spec_of(tried, session)), session.rows.train
     assert tried.record is not None
-    search = SearchConfig(seed=tried.record.config["search"]["seed"])
-    plan = make_plan({tried.candidate.family: family}, search, train)
-    return Source(plan.candidates[0], train, plan)
+    then = tried.record.config
+    fitting = {"seed": then["search"]["seed"], "stopping_size": then["search"].get("stopping_size")}
+    search = session.config.search.model_copy(update=fitting)
+    config = session.config.model_copy(update={"cv": CVConfig(**then["cv"]), "search": search})
+    plan = make_plan({tried.candidate.family: family}, SearchConfig(**fitting), train)
+    return Source(plan.candidates[0], train, config, plan)
 
 
 def check_predicts_as_then(
     source: Source, tried: PoolTry, stored: Predictions, session: Session
 ) -> None:
     """Refuse a rebuilt candidate unless it gives the try's own out-of-fold predictions."""
-    assert tried.record is not None
-    config = session.config.model_copy(update={"cv": CVConfig(**tried.record.config["cv"])})
+    config = source.config
     tuning = Tuning.of(config, source.train, source.plan)
     made = tuning.run(config.compute, train_scores=False).result.predictions
     now, then = made.of(0), stored.of(tried.index)

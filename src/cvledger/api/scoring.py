@@ -64,7 +64,7 @@ def fit_and_enter(
         tuned = tuning.finish(session.evaluator.run(plan.candidates))
     evaluation = session.enter(tuned, engineered=engineered)
     pairs = zip(evaluation.candidates, plan.candidates, strict=True)
-    sources = {record.key: Source(candidate, train) for record, candidate in pairs}
+    sources = {record.key: Source(candidate, train, config) for record, candidate in pairs}
     return Made(evaluation, tuning, sources, engineered)
 
 

@@ -112,7 +112,8 @@ class Session:
             writer.append(record, evaluation)
         accepted = self.config.search.accepted_leaks
         leaks = [leak for leak in record.leaks_of(record.best) if leak.name not in accepted]
-        for text in [*record.warnings, *(f"Suspected leak: {leak.message}" for leak in leaks)]:
+        suspicions = [f"Suspected leak: {leak.message}" for leak in leaks]
+        for text in [*tuned.failures, *record.warnings, *suspicions]:
             warnings.warn(text, stacklevel=4)
         return evaluation
 

@@ -101,7 +101,7 @@ class Try:
     def model(self) -> Any:
         """`estimator`, fitted on all training rows. It predicts places in `Project.classes`."""
         source = self._found_source()
-        return fit_winner(source.candidate, source.train)
+        return fit_winner(source.candidate, source.train, source.config)
 
     def _found_source(self) -> Source:
         if self._source is None:

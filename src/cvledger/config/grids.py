@@ -7,11 +7,16 @@ from cvledger.config.schema import Config, Family, Recipe
 from cvledger.core.errors import UserError, suggest
 
 MAX_CANDIDATES = 100_000
+LOG_TARGET = "log_target"
+"""The one axis that is no parameter of a step."""
 _RANGE_KEYS = {"from", "to", "step", "count", "log"}
 
 
 def recipe_for(family: Family, task: str) -> Recipe:
-    """Return the family with what stands under the task's name added in."""
+    """Return the family with what stands under the task's name added in.
+
+    `log_target: true` becomes an axis of one value, in each grid that has no such axis.
+    """
     extra: Recipe = getattr(family, task) or Recipe()
     steps = dict(family.steps)
     for name, step in extra.steps.items():
@@ -19,6 +24,8 @@ def recipe_for(family: Family, task: str) -> Recipe:
         mergeable = isinstance(shared, dict) and isinstance(step, dict)
         steps[name] = {**steps[name], **step} if mergeable else step
     grid = [{**own, **shared, **own} for shared in _parts(family) for own in _parts(extra)]
+    if family.log_target if extra.log_target is None else extra.log_target:
+        grid = [part if LOG_TARGET in part else {**part, LOG_TARGET: True} for part in grid]
     return Recipe(steps=steps, grid=grid, simpler={**family.simpler, **extra.simpler})
 
 

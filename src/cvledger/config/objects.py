@@ -9,6 +9,8 @@ from cvledger.config.schema import Config
 from cvledger.core.errors import UserError
 
 _NAMING = ("_target_", "path")  # hydra.utils.get_method takes a `path`
+_OPTIONAL = {name: name for name in ("lightgbm", "xgboost", "catboost")}
+_OPTIONAL |= {"imblearn": "imbalanced-learn"}
 
 
 def modules_named(settings: Any) -> list[str]:
@@ -39,6 +41,11 @@ def instantiate(spec: Any, setting: str, **arguments: Any) -> Any:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__
+        if isinstance(cause, ModuleNotFoundError) and (package := _OPTIONAL.get(str(cause.name))):
+            raise UserError(
+                f"{setting} needs {package}, which is not installed. Run `pip install {package}`, "
+                "or choose another family."
+            ) from None
         target = f" ({spec['_target_']})" if "_target_" in spec else ""
         raise UserError(
             f"{setting}{target} cannot be built: {type(cause).__name__}: {cause}. "

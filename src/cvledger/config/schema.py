@@ -93,6 +93,7 @@ class Recipe(Section):
     steps: dict[str, Any] = {}
     grid: dict[str, Any] | list[dict[str, Any]] = {}
     simpler: dict[str, Literal["low", "high"]] = {}
+    log_target: bool | None = None
 
 
 class Family(Recipe):
@@ -107,6 +108,7 @@ class SearchConfig(Section):
     also: Names = []
     select: Literal["best", "one_std_err"] = "best"
     sample: Count | None = None
+    stopping_size: Annotated[float, Field(gt=0, lt=1)] | None = None
     accepted_leaks: Names = []
     tune_on_test_rows: bool = False
     seed: Seed = 0

@@ -1,7 +1,7 @@
 """The error that users are meant to read."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from cvledger.core.console import counted
@@ -22,14 +22,23 @@ class UserError(ValueError):
 class AllFailedError(UserError):
     """A search has no winner. `causes` counts the candidates by the reason that they failed."""
 
-    def __init__(self, causes: Iterable[str | None]) -> None:
+    def __init__(self, names: Sequence[str], causes: Sequence[str | None]) -> None:
+        self._given = names, causes
         self.causes = Counter(cause for cause in causes if cause)
-        commonest = self.causes.most_common(5)
-        listed = "".join(f"\n  {counted(n, 'candidate')}: {cause}" for cause, n in commonest)
+        listed = "".join(f"\n  {line}" for line in failures(names, causes))
         super().__init__(f"Every candidate failed, so there is no winner.{listed}")
 
-    def __reduce__(self) -> tuple[type, tuple[list[str]]]:
-        return type(self), (list(self.causes.elements()),)
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), self._given
+
+
+def failures(names: Sequence[str], causes: Sequence[str | None]) -> list[str]:
+    """Return a line for each of the commonest causes, which names the first candidate it hit."""
+    lines = []
+    for cause, count in Counter(filter(None, causes)).most_common(5):
+        which = f"{'such as ' * (count > 1)}{names[causes.index(cause)]}"
+        lines.append(f"{counted(count, 'candidate')} failed, {which}: {cause}")
+    return lines
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

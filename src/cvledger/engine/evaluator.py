@@ -9,6 +9,7 @@ import pandas as pd
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Predictions
+from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.collector import Collector, Progress
@@ -52,6 +53,7 @@ class Evaluator:
         *,
         n_classes: int,
         weight: np.ndarray | None = None,
+        stopping: StoppingRows | None = None,
         train_scores: bool = True,
         n_jobs: int = -1,
         scheduler: str | None = None,
@@ -68,7 +70,7 @@ class Evaluator:
             train_scores=train_scores,
             cached=cache is not None,
         )
-        job = Job(X, y, splits, self._scorer, weight, seed=SEED)
+        job = Job(X, y, splits, self._scorer, weight, seed=SEED, stopping=stopping)
         self._collector = Collector(job, Resources(n_jobs, scheduler), cache)
 
     def run(

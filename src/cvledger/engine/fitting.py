@@ -6,18 +6,22 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _num_samples, has_fit_parameter
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Output
+from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.engine import traits
+from cvledger.engine.boosters import Sample, stopping_size
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.predicting import predict
 from cvledger.engine.responses import protect
 from cvledger.engine.seeding import seed_globally, using_generators
 from cvledger.engine.shortcuts.words import sharing_words, vectorisers
+from cvledger.engine.stopping import final_booster, fit_to_booster
 
 SEED = 0
 """For code that draws from the global generators, such as `mutual_info_classif`."""
@@ -35,6 +39,9 @@ def weight_params(estimator: Any, weight: np.ndarray) -> dict[str, np.ndarray]:
             )
         name, estimator = estimator.steps[-1]
         path += f"{name}__"
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        inner = weight_params(estimator.regressor, weight)  # It passes on what it is given.
+        return {path + name: value for name, value in inner.items()}
     if not has_fit_parameter(estimator, "sample_weight"):
         raise UserError(
             f"{type(estimator).__name__} takes no sample weights. "
@@ -43,15 +50,32 @@ def weight_params(estimator: Any, weight: np.ndarray) -> dict[str, np.ndarray]:
     return {f"{path}sample_weight": weight}
 
 
-def fit(candidate: Candidate, X: Any, y: Any, weight: np.ndarray | None = None) -> BaseEstimator:
+def fit(
+    candidate: Candidate,
+    X: Any,
+    y: Any,
+    weight: np.ndarray | None = None,
+    stopping: StoppingRows | None = None,
+) -> BaseEstimator:
     """Return the candidate fitted on all these rows, which are left as they are."""
     estimator = candidate.build()
     params = {} if weight is None else weight_params(estimator, weight)
     read_only = traits.is_read_only(estimator)
     with using_generators():
         seed_globally(SEED)
-        estimator.fit(protect(X, read_only=read_only), protect(y, read_only=read_only), **params)
+        X, y = protect(X, read_only=read_only), protect(y, read_only=read_only)
+        if stopping is None or (booster := final_booster(estimator)) is None:
+            estimator.fit(X, y, **params)
+        elif size := stopping_size(booster, len(y), stopping.size):
+            whole, parts = Sample(X, y, weight), stopping.split(np.arange(len(y)), size)
+            fit_to_booster(estimator, *(_take(whole, rows) for rows in parts))
+        else:
+            fit_to_booster(estimator, Sample(X, y, weight), None)
     return estimator
+
+
+def _take(sample: Sample, rows: np.ndarray) -> Sample:
+    return Sample(*(None if part is None else _safe_indexing(part, rows) for part in sample))
 
 
 def predict_many(

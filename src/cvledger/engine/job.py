@@ -1,5 +1,6 @@
 """What a worker is given, and what it sends back."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -7,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from cvledger.core.predictions import Outputs
+from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.engine.responses import Responses
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -65,7 +67,17 @@ class Job:
     fit_params: dict[str, Any] = field(default_factory=dict)
     seed: int | None = None
     """Seeds the global generators before each step, for code that takes no `random_state`."""
+    stopping: StoppingRows | None = None
+    """Splits off the rows that a booster stops on. Without it, `fit` is called as it stands."""
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip()
+    """Return an error in one text, with the error that it was raised from.
+
+    XGBoost's time of day and native stack are left out, so that equal causes read alike.
+    """
+    message = re.sub(r"^\[[\d:]{8}\] \S+:\d+: |\s*Stack trace:.*", "", str(error), flags=re.S)
+    text, cause = f"{type(error).__name__}: {message}".strip(), error.__cause__
+    if cause is None or str(cause) in str(error) or "Traceback" in str(cause):
+        return text
+    return f"{text} (caused by {describe(cause)})"

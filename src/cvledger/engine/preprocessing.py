@@ -34,13 +34,15 @@ class FoldData:
     """A fold's tables after some steps.
 
     `train` is the training rows as `transform` gives them. That is not `fit` after a sampler or
-    a TargetEncoder, and it is None unless train scores are wanted.
+    a TargetEncoder, and it is None unless train scores are wanted. `stop` is the training rows that
+    `fit` lacks, for a booster to stop on.
     """
 
     fit: Any
     y: Any
     validation: Any
     train: Any
+    stop: Any = None
     cost: Cost = field(default_factory=Cost)
     repeatable: bool = True
     own_output: str | None = None
@@ -48,7 +50,7 @@ class FoldData:
 
     @cached_property
     def digest(self) -> str:
-        return data_key(self.fit, self.y, self.validation, self.train)
+        return data_key(self.fit, self.y, self.validation, self.train, self.stop)
 
     @cached_property
     def _fit_digest(self) -> str:
@@ -60,8 +62,8 @@ class FoldData:
 
     @cached_property
     def size(self) -> int:
-        tables = {id(table): table for table in (self.fit, self.y, self.validation, self.train)}
-        return sum(map(cells, tables.values()))
+        tables = self.fit, self.y, self.validation, self.train, self.stop
+        return sum(map(cells, {id(table): table for table in tables}.values()))
 
     def input_of(self, step: Step) -> tuple[Any, Any]:
         X, y = (protect(data, read_only=step.read_only) for data in (self.fit, self.y))
@@ -81,18 +83,27 @@ def cells(data: Any) -> int:
 
 
 class Fold:
-    """One fold's rows and fit parameters."""
+    """One fold's rows and fit parameters. With a `stopping_size`, not all training rows fit."""
 
-    def __init__(self, job: Job, index: int, *, pairwise: bool) -> None:
-        self.job, self.index, self.pairwise = job, index, pairwise
+    def __init__(
+        self, job: Job, index: int, *, pairwise: bool, stopping_size: float | None
+    ) -> None:
+        self.job, self.pairwise, self.key = job, pairwise, (index, pairwise, stopping_size)
         self.train_rows, self.validation_rows = job.splits[index]
-        self._fit_params = _check_method_params(job.X, job.fit_params, self.train_rows)
+        self.fit_rows, self.stop_rows = self.train_rows, None
+        if job.stopping and stopping_size:
+            self.fit_rows, self.stop_rows = job.stopping.split(self.train_rows, stopping_size)
+        self._fit_params = _check_method_params(job.X, job.fit_params, self.fit_rows)
 
     def take(self) -> FoldData:
-        job, fit = self.job, self._take(self.train_rows)
-        y = None if job.y is None else _safe_indexing(job.y, self.train_rows)
-        train = fit if job.scorer.train_scores else None
-        return FoldData(fit, y, self._take(self.validation_rows), train)
+        job, fit = self.job, self._take(self.fit_rows)
+        y = None if job.y is None else _safe_indexing(job.y, self.fit_rows)
+        data = FoldData(fit, y, self._take(self.validation_rows), None)
+        if self.stop_rows is not None:
+            data.stop = self._take(self.stop_rows)
+        if job.scorer.train_scores:
+            data.train = fit if self.stop_rows is None else self._take(self.train_rows)
+        return data
 
     def _take(self, rows: np.ndarray) -> Any:
         X = self.job.X
@@ -100,7 +111,7 @@ class Fold:
             return _safe_indexing(X, rows)
         if not hasattr(X, "shape") or X.shape[0] != X.shape[1]:
             raise ValueError("X should be a square kernel matrix")
-        return X[np.ix_(rows, self.train_rows)]
+        return X[np.ix_(rows, self.fit_rows)]
 
     def params_of(self, step: Step) -> dict[str, Any]:
         start = f"{step.name}__" if step.name else ""
@@ -133,7 +144,7 @@ class Preprocessor:
 
     def after(self, fold: Fold, steps: tuple[Step, ...]) -> FoldData:
         keys = [step.key for step in steps]
-        places = [(fold.index, fold.pairwise, *keys[:depth]) for depth in range(len(steps) + 1)]
+        places = [(*fold.key, *keys[:depth]) for depth in range(len(steps) + 1)]
         depth = max((at for at, place in enumerate(places) if place in self._kept), default=-1)
         if depth < len(steps):
             self._make_room(places)
@@ -185,6 +196,8 @@ class Preprocessor:
             if hasattr(model, "transform"):
                 safe = step.read_only
                 after.validation = model.transform(protect(data.validation, read_only=safe))
+                if data.stop is not None:
+                    after.stop = model.transform(protect(data.stop, read_only=safe))
                 if data.train is data.fit and safe and traits.transforms_as_it_fits(model):
                     after.train = fit
                 elif data.train is not None:

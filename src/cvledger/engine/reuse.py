@@ -29,7 +29,7 @@ class StoredFits:
         self._cache, self._job = cache, job
         fingerprint = Fingerprinter()
         versions = FORMAT, version("cvledger"), platform.python_version(), np, scipy, pd, sklearn
-        data = data_key(job.X, job.y, job.weight)
+        data = data_key(job.X, job.y, job.weight), job.stopping
         common = fingerprint(versions, data, job.fit_params, job.seed, job.scorer.identity()).key
         self._folds = [fingerprint(common, *split).key for split in job.splits]
 

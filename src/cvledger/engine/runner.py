@@ -5,10 +5,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 from sklearn.utils.validation import check_is_fitted
 
 from cvledger.engine import traits
+from cvledger.engine.boosters import Sample, limit_catboost, stopping_size
 from cvledger.engine.equal_tables import EqualTables
 from cvledger.engine.fitting import weight_params
 from cvledger.engine.job import FitResult, Job, describe
@@ -20,6 +22,7 @@ from cvledger.engine.seeding import global_draws, seed_globally
 from cvledger.engine.shortcuts import logistic
 from cvledger.engine.shortcuts.sizes import Answers, size_shortcut
 from cvledger.engine.shortcuts.words import Corpora, share_words
+from cvledger.engine.stopping import final_booster, fit_to_booster
 
 
 @dataclass
@@ -56,8 +59,15 @@ class Runner:
             self._validated, self._ran_own_code = set(), False
         first, fold = task.chains[0], self._fold
         self._ran_own_code |= first.own_depth > 0
-        if fold is None or (fold.index, fold.pairwise) != (task.fold, first.pairwise):
-            fold = self._fold = Fold(self._job, task.fold, pairwise=first.pairwise)
+        size = self._stopping_size(task)
+        if fold is None or fold.key != (task.fold, first.pairwise, size):
+            try:
+                fold = Fold(self._job, task.fold, pairwise=first.pairwise, stopping_size=size)
+            except ValueError as error:
+                if not size:
+                    raise
+                return [FitResult(error=describe(error)) for _ in task.chains]
+            self._fold = fold
             self._equal_tables = EqualTables()
         with config_context(**task.call.config), self._corpora.in_use():
             with suppress(NotShareable):
@@ -66,6 +76,12 @@ class Runner:
                     if data.own_output == task.own_output:
                         return [FitResult(reused=True)] * len(task.chains)
             return self._run(fold, task.chains, task.recurs)
+
+    def _stopping_size(self, task: Task) -> float | None:
+        stopping, booster = self._job.stopping, final_booster(task.chains[0].steps[-1].estimator)
+        if stopping is None or booster is None:
+            return None
+        return stopping_size(booster, len(self._job.splits[task.fold][0]), stopping.size)
 
     def _run(self, fold: Fold, chains: Sequence[StepChain], recurs: bool) -> list[FitResult]:
         with suppress(NotShareable):
@@ -99,6 +115,8 @@ class Runner:
     def _fitting(self, step: Step) -> Iterator[_Fitted]:
         fitted = _Fitted(step.fresh())
         share_words(fitted.estimator)
+        if any(module.startswith("catboost") for module in step.modules):
+            limit_catboost(fitted.estimator)
         draws = None
         if self._seed is not None:
             seed_globally(self._seed)
@@ -112,20 +130,30 @@ class Runner:
         accountable = step.seeded or step.read_only
         fitted.repeatable = accountable and (draws is None or draws == global_draws())
 
-    def _fit(self, fold: Fold, step: Step, X: Any, y: Any) -> _Fitted:
-        params = fold.params_of(step)
-        if self._job.weight is not None:
-            params |= weight_params(step.estimator, self._job.weight[fold.train_rows])
+    def _fit(self, fold: Fold, data: FoldData, step: Step, X: Any, y: Any) -> _Fitted:
+        job, params, weight = self._job, fold.params_of(step), self._weight(fold.fit_rows)
+        if weight is not None:
+            params |= weight_params(step.estimator, weight)
         labels = () if y is None and not step.name else (y,)
         with self._fitting(step) as fitted:
-            fitted.estimator.fit(X, *labels, **protect(params, read_only=step.read_only))
+            if job.stopping is None or final_booster(step.estimator) is None:
+                fitted.estimator.fit(X, *labels, **protect(params, read_only=step.read_only))
+            elif (rows := fold.stop_rows) is None:
+                fit_to_booster(fitted.estimator, Sample(X, y, weight), None)
+            else:
+                watched = protect(data.stop, read_only=step.read_only)
+                stop = Sample(watched, job.y[rows], self._weight(rows))
+                fit_to_booster(fitted.estimator, Sample(X, y, weight), stop)
         return fitted
+
+    def _weight(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self._job.weight is None else self._job.weight[rows]
 
     def _single(self, fold: Fold, data: FoldData, step: Step) -> FitResult:
         converted = data.converted if step.read_only and logistic.applies(step.estimator) else None
         X, y = (converted.X, converted.y) if converted else data.input_of(step)
         try:
-            fitted = self._fit(fold, step, X, y)
+            fitted = self._fit(fold, data, step, X, y)
         except Exception as error:
             return FitResult(error=describe(error))
         model = fitted.estimator
@@ -136,7 +164,8 @@ class Runner:
             if not step.read_only and not _looks_fitted(model):
                 raise NotShareable
         validation = Responses(model, data.validation, fold.validation_rows, step.read_only)
-        train = Responses(model, data.train if step.name else X, fold.train_rows, step.read_only)
+        as_fitted = not step.name and fold.stop_rows is None
+        train = Responses(model, X if as_fitted else data.train, fold.train_rows, step.read_only)
         return _charged(self._score(validation, train), fitted.cost, fitted.repeatable)
 
     def _all_sizes(self, fold: Fold, data: FoldData, steps: list[Step]) -> list[FitResult]:
@@ -147,7 +176,7 @@ class Runner:
         if set(fold.params_of(largest)) - {"sample_weight"}:
             raise NotShareable  # A callback may go by the number of rounds.
         try:
-            fitted = self._fit(fold, largest, *data.input_of(largest))
+            fitted = self._fit(fold, data, largest, *data.input_of(largest))
             models = [shortcut.reduce(fitted.estimator, size) for size in sizes]
             sides = [(data.validation, fold.validation_rows), (data.train, fold.train_rows)]
             with recording() as answering:

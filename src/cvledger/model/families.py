@@ -1,6 +1,8 @@
 """A family's settings as a scikit-learn pipeline."""
 
 import contextlib
+import copy
+import inspect
 from typing import Any
 
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
@@ -10,11 +12,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
+from cvledger.config.grids import LOG_TARGET
 from cvledger.config.objects import instantiate
 from cvledger.config.schema import Recipe
 from cvledger.core.errors import UserError, suggest
 from cvledger.data.table import Table
+from cvledger.engine.boosters import library_of
 from cvledger.model.features import table_features
+from cvledger.model.target import check_log_target
 from cvledger.model.text import JoinText
 
 _TABLE_FEATURES = f"{table_features.__module__}.{table_features.__name__}"
@@ -66,6 +71,20 @@ def settle(value: Any, seed: int) -> Any:
     return value
 
 
+def clonable(estimator: Any) -> Any:
+    """Return the estimator, or a copy where scikit-learn's `clone` would refuse a CatBoost list."""
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    if not any(library_of(part) == "catboost" for part in parts):
+        return estimator
+    estimator = copy.deepcopy(estimator)
+    for part in (estimator, *estimator.get_params(deep=True).values()):
+        if library_of(part) == "catboost":
+            lists = {k: tuple(v) for k, v in part.get_params().items() if isinstance(v, list)}
+            if lists:
+                part.set_params(**lists)
+    return estimator
+
+
 def owner_of(estimator: BaseEstimator, path: str) -> tuple[Any, str]:
     """Return the estimator that a parameter such as `clf__C` belongs to, and its own name."""
     prefix, _, name = path.rpartition("__")
@@ -74,6 +93,8 @@ def owner_of(estimator: BaseEstimator, path: str) -> tuple[Any, str]:
 
 def needs_tuple(estimator: BaseEstimator, path: str) -> bool:
     owner, name = owner_of(estimator, path)
+    if library_of(owner) == "catboost":  # It copies a list, which `clone` takes for a change.
+        return True
     allowed = getattr(owner, "_parameter_constraints", {}).get(name, [])
     return isinstance(allowed, list) and tuple in allowed and list not in allowed
 
@@ -82,12 +103,15 @@ def check_parameters(family: str, pipeline: Pipeline, grid: dict[str, list[Any]]
     """Refuse a grid's unknown parameter, and an impossible value that every candidate shares."""
     known = pipeline.get_params(deep=True)
     swapped = tuple(f"{path}__" for path in grid)
+    paths = {*known, LOG_TARGET}
+    paths |= {f"{path}__{name}" for path, step in known.items() for name in _keywords(step)}
     for path in grid:
-        # LightGBM and its kind take any keyword, so theirs count only once a step declares them.
-        if path not in known and not path.startswith(swapped):
+        if path not in paths and not path.startswith(swapped):
             raise UserError(
-                f"model.{family}.grid.{path} is not a parameter. {suggest(path, known)}"
+                f"model.{family}.grid.{path} is not a parameter. {suggest(path, sorted(paths))}"
             )
+    if LOG_TARGET in grid:
+        check_log_target(family, grid[LOG_TARGET], pipeline)
     from sklearn.utils._param_validation import (
         InvalidParameterError,
         validate_parameter_constraints,
@@ -104,6 +128,17 @@ def check_parameters(family: str, pipeline: Pipeline, grid: dict[str, list[Any]]
             validate_parameter_constraints(step._parameter_constraints, fixed, type(step).__name__)
         except InvalidParameterError as error:
             raise UserError(f"model.{family}.steps.{path}: {error}") from None
+
+
+def _keywords(step: Any) -> set[str]:
+    """Return the parameters that a booster takes, but lists only once they have been set."""
+    if (library := library_of(step)) == "catboost":
+        return set(inspect.signature(type(step)).parameters)
+    if library == "lightgbm":
+        from lightgbm.basic import _ConfigAliases
+
+        return set().union(*_ConfigAliases._get_all_param_aliases().values())
+    return set()
 
 
 def _check_task(family: str, last: Any, task: str) -> None:
@@ -127,6 +162,10 @@ def _missing_first_step(family: str, steps: dict[str, Any], train: Table) -> lis
             )
         default_tokens = real[0].analyzer == "word" and real[0].tokenizer is None
         return [("join", JoinText(columns, segment=default_tokens))]
+    if "features" not in steps and real and _needs_categories(real[0], features):
+        time = train.schema.time_units
+        step = table_features(features, time=time, scale=False, categories="native", max_words=300)
+        return [("features", step)]
     if "features" in steps or not real or not _takes_numbers_only(real):
         return []
     fills = any(_module(step).startswith("sklearn.impute") for step in real)
@@ -137,6 +176,13 @@ def _missing_first_step(family: str, steps: dict[str, Any], train: Table) -> lis
         return []
     step = table_features(features, time=time, scale=False, dense=True, max_words=300)
     return [("features", step)]
+
+
+def _needs_categories(step: Any, features: dict[str, Any]) -> bool:
+    """CatBoost reads words only in the columns that it is told of."""
+    if library_of(step) != "catboost" or set(features.values()) == {"number"}:
+        return False
+    return step.get_params().keys().isdisjoint(["cat_features", "text_features"])
 
 
 def _takes_numbers_only(steps: list[Any]) -> bool:

@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 
 from cvledger.data.reading.dates import seconds
 from cvledger.data.reading.time_parts import join_parts
+from cvledger.model.native import NativeFeatures
 from cvledger.model.text import JoinText
 
 _PERIODS = {"year": 365.2425, "week": 7, "day": 1}
@@ -168,19 +169,20 @@ def table_features(
     *,
     time: Mapping[str, str] | None = None,
     scale: bool = True,
-    categories: Literal["one_hot", "ordinal"] = "one_hot",
+    categories: Literal["one_hot", "ordinal", "native"] = "one_hot",
     dense: bool = False,
     max_words: int = 20_000,
     is_first: bool = True,
-) -> ColumnTransformer:
+) -> ColumnTransformer | NativeFeatures:
     """Return a transformer that turns every feature into numbers, according to its kind.
 
     `features` maps each column to its kind, and `time` each column of data.time to its unit; a
     family's step receives both without asking. Behind another step, it takes the columns that it
-    is given, each by its type.
+    is given, each by its type. `categories="native"` leaves categories, and the gaps in numbers,
+    to a booster that reads them itself.
     """
-    if categories not in ("one_hot", "ordinal"):
-        raise ValueError(f"categories is '{categories}'; give one_hot or ordinal")
+    if categories not in ("one_hot", "ordinal", "native"):
+        raise ValueError(f"categories is '{categories}'; give one_hot, ordinal or native")
 
     calendar = dict(time) if time and time.keys() <= features.keys() else {}
     features = {name: kind for name, kind in features.items() if name not in calendar}
@@ -215,4 +217,8 @@ def table_features(
         steps = [("join", JoinText(blank="_blank_")), ("words", words)]
         parts.append((name, Pipeline(steps), of("text", column)))
     used = [part for part in parts if part[2]]
+    if categories == "native":
+        rest = [part for part in used if part not in parts[:2]]
+        others = ColumnTransformer(rest, sparse_threshold=0) if rest else None
+        return NativeFeatures(of("number"), of("category"), others)
     return ColumnTransformer(used, sparse_threshold=0 if dense else 0.3)

@@ -8,13 +8,13 @@ from typing import Any
 
 from sklearn.base import clone
 
-from cvledger.config.grids import axis_values, plain_value
+from cvledger.config.grids import LOG_TARGET, axis_values, plain_value
 from cvledger.config.schema import SearchConfig
 from cvledger.core.errors import UserError
 from cvledger.data.table import Table
 from cvledger.engine.candidates import configure
 from cvledger.engine.traits import is_pipeline
-from cvledger.model.families import assemble, check_parameters, settle
+from cvledger.model.families import assemble, check_parameters, clonable, settle
 from cvledger.model.plan import Grid, Plan, Value, axis, plan_of
 from cvledger.model.spec import NotRebuildable, name_of, params_of, to_spec
 
@@ -30,7 +30,7 @@ def plan_for(
             f"{estimator!r} is not an estimator. Give an object with `fit` and `get_params`, such "
             "as LogisticRegression(), or pass its predictions to `record`."
         )
-    own = settle(clone(estimator), search.seed)
+    own = settle(clone(clonable(estimator)), search.seed)
     weights = {k: v for k, v in own.get_params().items() if k.endswith("class_weight")}
     own.set_params(**{path: _by_code(path, value, train) for path, value in weights.items()})
     steps, prefix = (own.steps, "") if is_pipeline(own) else ([(_LAST, own)], f"{_LAST}__")
@@ -55,7 +55,9 @@ def plan_for(
     spec, grids = {name: described(step) for name, step in steps}, []
     for part in _parts(grid):
         given = {
-            prefix + path: [_by_code(path, value, train) for value in _values(path, values)]
+            ("" if path == LOG_TARGET else prefix) + path: [
+                _by_code(path, value, train) for value in _values(path, values)
+            ]
             for path, values in part.items()
         }
         if given:
@@ -65,9 +67,12 @@ def plan_for(
 
     plan = plan_of(grids, search, {family: {}})
     for candidate, record in zip(plan.candidates, plan.records, strict=True):
+        if record.params.get(LOG_TARGET):
+            record.settings = name_of(candidate.build())
+            continue
         params = {path.removeprefix(prefix): value for path, value in candidate.params.items()}
         record.settings = name_of(configure(own, params) if params else own)
-        if not params:
+        if not record.params:
             record.name, record.params = record.settings, params_of(own)
     return plan
 

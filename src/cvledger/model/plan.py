@@ -18,6 +18,7 @@ from cvledger.core.evaluation import CandidateRecord
 from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
 from cvledger.model.families import build_pipeline, check_parameters, needs_tuple, settle
+from cvledger.model.target import with_target
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Grid:
             settings=repr([self.family, sorted(params.items())]),
         )
         built = {path: value.built for path, value in point.items()}
-        return Candidate(self.family, self.base, built), record
+        return with_target(Candidate(self.family, self.base, built)), record
 
 
 def make_plan(families: dict[str, Family], search: SearchConfig, train: Table) -> Plan:

@@ -6,7 +6,7 @@ from cvledger.core.errors import UserError
 from cvledger.model.plan import Plan
 
 _LOW = """C gamma degree max_depth max_leaf_nodes num_leaves n_estimators max_iter learning_rate
-    max_features n_components k max_df"""
+    max_features n_components k max_df log_target"""
 _HIGH = """alpha ccp_alpha l2_regularization reg_alpha reg_lambda n_neighbors min_samples_leaf
     min_samples_split min_child_samples min_df"""
 _SIMPLE_END = dict.fromkeys(_LOW.split(), "low") | dict.fromkeys(_HIGH.split(), "high")

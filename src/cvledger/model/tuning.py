@@ -8,15 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from cvledger.config.schema import ComputeConfig, Config
-from cvledger.core.errors import AllFailedError, UserError
+from cvledger.core.errors import AllFailedError, UserError, failures
 from cvledger.core.evaluation import Evaluation
 from cvledger.core.predictions import OutOfFold, apply_threshold
 from cvledger.data.splitting.folds import Folds, make_folds
+from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.data.table import Table
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.evaluator import Evaluator, SearchResult
 from cvledger.engine.fitting import fit
+from cvledger.engine.job import describe
 from cvledger.inference.correction import standard_error
 from cvledger.inference.selection import select_best, select_one_std_err
 from cvledger.metrics.metric import Metric
@@ -67,6 +69,7 @@ class Tuning:
             self.metrics,
             n_classes=train.schema.n_classes,
             weight=train.weight,
+            stopping=StoppingRows.of(train, self.config),
             train_scores=train_scores,
             n_jobs=compute.n_jobs,
             scheduler=compute.scheduler,
@@ -93,7 +96,7 @@ class Tuning:
                 result, self.rule, self.metrics, self.train, insist=insist
             )
         if all(result.errors):
-            raise AllFailedError(result.errors)
+            raise AllFailedError([record.name for record in self.plan.records], result.errors)
         return Tuned(self, result, thresholds, self.choose(result, thresholds))
 
     def choose(
@@ -159,6 +162,10 @@ class Tuned:
         )
 
     @property
+    def failures(self) -> list[str]:
+        return failures([record.name for record in self.tuning.plan.records], self.result.errors)
+
+    @property
     def notes(self) -> list[str]:
         metrics, rule = self.tuning.metrics, self.tuning.rule
         notes = [
@@ -178,13 +185,14 @@ def _known(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def fit_winner(candidate: Candidate, train: Table) -> Any:
+def fit_winner(candidate: Candidate, train: Table, config: Config) -> Any:
     try:
-        return fit(candidate, train.X, train.y, train.weight)
+        return fit(candidate, train.X, train.y, train.weight, StoppingRows.of(train, config))
     except Exception as error:
+        chosen = ", ".join(f"{path}={value}" for path, value in candidate.params.items())
         raise UserError(
-            f"model.{candidate.family} was scored in the folds, but failed on all "
-            f"{len(train):,} rows: {type(error).__name__}: {error}"
+            f"model.{candidate.family}{f' ({chosen})' if chosen else ''} was scored in the folds, "
+            f"but failed on all {len(train):,} rows: {describe(error)}"
         ) from error
 
 

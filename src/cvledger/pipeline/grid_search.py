@@ -39,7 +39,7 @@ def run() -> None:
         say(*_troubles(tuned, record))
 
         best, trained_on = record.best, f"{len(train):,} training rows"
-        estimator = fit_winner(tuning.plan.candidates[record.winner], train)
+        estimator = fit_winner(tuning.plan.candidates[record.winner], train, config)
         winner = Winner(estimator, train.schema, best.threshold, best.name, trained_on)
         save_winner(winner, config, train)
         searching.writer.write(layout.SEARCH, record, evaluation)
@@ -69,12 +69,11 @@ def _announce(tuning: Tuning) -> list[str]:
 
 def _troubles(tuned: Tuned, record: SearchRecord) -> list[str]:
     result = tuned.result
-    errors = Counter(error for error in result.errors if error)
     warnings = Counter(record.warnings)
     return [
         *([f"{counted(result.reused, 'fit')} came from the cache."] if result.reused else []),
         *tuned.notes,
         *(f"Suspected leak: {leak.message}" for leak in record.leaks_of(record.best)),
-        *(f"{counted(n, 'candidate')} failed: {cause}" for cause, n in errors.most_common(_LISTED)),
+        *tuned.failures,
         *(f"Warned {counted(n, 'time')}: {text}" for text, n in warnings.most_common(_LISTED)),
     ]

@@ -26,11 +26,13 @@ def run() -> None:
         history.tidy()
         found = assess(history, winner_of(history, config), outcome, config.search.accepted_leaks)
         figures = found.figures()
-        _write(gather(found, split, read_json(layout.STUDIES)))
+        contents = gather(found, split, read_json(layout.STUDIES))
+        _write(contents)
         publish(store, found.entry, figures, layout.REPORT, findings="\n".join(split["findings"]))
         write_json(layout.METRICS, figures)
     report = layout.REPORT.absolute().relative_to(layout.repository())
-    say("", *in_the_terminal(found, split["findings"]), f"Report: {report}")
+    notes = [*split["findings"], *contents.rising_edges]
+    say("", *in_the_terminal(found, notes), f"Report: {report}")
 
 
 def _write(contents: Contents) -> None:

@@ -67,11 +67,11 @@ def _fit_release(config: Config, test: Table) -> bool:
     winner, train = Winner.load(layout.WINNER / layout.IN_MODEL), read_table(layout.TRAIN)
     arrays = {
         name: np.concatenate([getattr(train, name), getattr(test, name)])
-        for name in ("y", "position", "weight")
+        for name in ("y", "position", "unit", "time", "weight")
         if getattr(train, name) is not None
     }
     both = replace(train, X=pd.concat([train.X, test.X], ignore_index=True), aside={}, **arrays)  # type: ignore[arg-type]
-    estimator = fit_winner(Candidate("release", winner.estimator, {}), both)
+    estimator = fit_winner(Candidate("release", winner.estimator, {}), both, config)
     trained_on = f"all {len(both):,} rows, test rows too, so it has no test score of its own"
     save_winner(
         replace(winner, estimator=estimator, trained_on=trained_on), config, train, release=True

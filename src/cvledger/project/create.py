@@ -54,7 +54,8 @@ def create(
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        lay_out(folder, {"path": raw.as_posix(), **found.data}, found.schema, metric)
+        section = {"path": raw.as_posix(), **found.data}
+        lay_out(folder, section, found.schema, metric, log_target=found.skewed)
         shutil.copyfile(template() / "dvc.yaml", folder / "dvc.yaml")
         (folder / layout.RAW).mkdir(parents=True)
         shutil.copyfile(file, folder / raw)

@@ -31,7 +31,8 @@ def join(file: Path, given: dict[str, Any], metric: str | None) -> None:
     path = Path(os.path.relpath(file, layout.JOINED.resolve())).as_posix()
     before = _PIPELINE.read_bytes() if _PIPELINE.exists() else None
     try:
-        lay_out(layout.JOINED, {"path": path, **found.data}, found.schema, metric)
+        section = {"path": path, **found.data}
+        lay_out(layout.JOINED, section, found.schema, metric, log_target=found.skewed)
         with editing(_PIPELINE) as pipeline:
             _add_stages(pipeline, path)
         _check_graph()

@@ -170,7 +170,7 @@ def _predict(
         plan = make_plan(config.model, config.search, train)
         if [planned.name for planned in plan.records] != [c.name for c in record.candidates]:
             raise UserError("The settings have changed since the search. Run `dvc repro`.")
-        fitted = [fit_winner(plan.candidates[number], train) for number in numbers]
+        fitted = [fit_winner(plan.candidates[number], train, config) for number in numbers]
     outputs = predict_many(fitted, X, len(record.classes), n_jobs=config.compute.n_jobs)
     return [
         apply_threshold(output, record.candidates[number].threshold)

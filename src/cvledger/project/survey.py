@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from pydantic import ValidationError
 
 from cvledger.config.documents import read_yaml
@@ -21,6 +23,7 @@ from cvledger.metrics.metric import get_metric
 from cvledger.project.template import DATA_SETTINGS, template
 
 _LISTED = 40
+_SKEWED = 1.0  # The usual bound for "highly skewed". An exponential distribution has 2.
 _FLAGS = {f"data.{key}": f"--{key}" for key in ("encoding", "sheet", "decimal", "missing", "task")}
 _FLAGS |= {"data.day_first": "--day-first or --month-first", "data.column_names": "--column-names"}
 
@@ -34,6 +37,7 @@ class Survey:
     choices: list[Choice]
     leaks: list[Leak]
     notes: list[str]
+    skewed: bool  # the target, so that its logarithm is worth a try
 
 
 def survey(file: Path, given: dict[str, Any], metric: str | None) -> Survey:
@@ -56,8 +60,22 @@ def survey(file: Path, given: dict[str, Any], metric: str | None) -> Survey:
         for choices in _options(prepared):
             chosen = data | {choice.setting: choice.value for choice in choices}
             if other := _if_it_splits(file, chosen):
-                return Survey(other.table.schema, chosen, choices, _leaks(other), other.notes)
-    return Survey(schema, data, [], _leaks(prepared), prepared.notes)
+                return _found(other, chosen, choices)
+    return _found(prepared, data, [])
+
+
+def _found(prepared: Prepared, data: dict[str, Any], choices: list[Choice]) -> Survey:
+    train = _training_rows(prepared)
+    leaks, skewed = (find_leaks(train), is_skewed(train)) if train else ([], False)
+    return Survey(prepared.table.schema, data, choices, leaks, prepared.notes, skewed)
+
+
+def is_skewed(train: Table) -> bool:
+    """Tell whether the target is positive, with a long upper tail that its logarithm shortens."""
+    if train.schema.classes or train.y.min() <= 0:
+        return False
+    plain, logged = pd.Series(train.y).skew(), pd.Series(np.log(train.y)).skew()
+    return bool(plain > _SKEWED and abs(logged) < plain)
 
 
 def tell(found: Survey, name: str, settings_file: Path) -> None:
@@ -77,6 +95,11 @@ def tell(found: Survey, name: str, settings_file: Path) -> None:
         say(
             f"Set data.{choice.setting}, since {choice.reason}. "
             f"To undo it, write `{choice.setting}: null` in {settings_file.as_posix()}."
+        )
+    if found.skewed:
+        say(
+            f"'{schema.target}' is positive and skewed, so each candidate is also tried on its "
+            "logarithm. To undo it, remove `log_target` in conf/model/."
         )
     say(*(f"Suspected leak: {leak.message}" for leak in found.leaks))
 
@@ -115,11 +138,6 @@ def _options(prepared: Prepared) -> list[list[Choice]]:
         return options
     train = _training_rows(prepared)
     return choose_split(train, only_leaks=True) if train else []
-
-
-def _leaks(prepared: Prepared) -> list[Leak]:
-    train = _training_rows(prepared)
-    return find_leaks(train) if train else []
 
 
 def _training_rows(prepared: Prepared) -> Table | None:

@@ -7,6 +7,7 @@ from typing import Any
 from cvledger.config.compose import compose_conf
 from cvledger.config.documents import to_yaml, write_yaml
 from cvledger.config.editing import editing, literal
+from cvledger.config.grids import LOG_TARGET
 from cvledger.core import layout
 from cvledger.core.files import write_text
 from cvledger.data.table import Schema
@@ -32,8 +33,18 @@ def families_for(schema: Schema) -> list[str]:
     return ["logistic" if schema.classes else "ridge", "boosting"]
 
 
-def lay_out(folder: Path, data: dict[str, Any], schema: Schema, metric: str | None) -> None:
-    """Write all of a project but its dvc.yaml and its data."""
+def lay_out(
+    folder: Path,
+    data: dict[str, Any],
+    schema: Schema,
+    metric: str | None,
+    *,
+    log_target: bool = False,
+) -> None:
+    """Write all of a project but its dvc.yaml and its data.
+
+    With `log_target`, its families try the target's logarithm too.
+    """
     conf = folder / layout.CONF
     shutil.copytree(template() / layout.CONF, conf, ignore=shutil.ignore_patterns(*_EXAMPLES))
     for name in (".gitignore", ".dvcignore"):
@@ -50,6 +61,9 @@ def lay_out(folder: Path, data: dict[str, Any], schema: Schema, metric: str | No
     with editing(conf / "config.yaml") as config:
         for item in config["defaults"][1:]:
             item |= literal({group: choices[group] for group in item if group in choices})
+    for name in families_for(schema) if log_target else ():
+        with editing(conf / "model" / f"{name}.yaml") as file:
+            file[name]["regression"].setdefault("grid", {})[LOG_TARGET] = literal([False, True])
     with editing(folder / DATA_SETTINGS) as section:
         section.update(literal({**data, "columns": schema.kinds}))
     with editing(conf / "search/default.yaml") as section:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvledger.ledger.assessment import Assessment
-from cvledger.report.parameters import Sweep, edge_note, sweeps
+from cvledger.report.parameters import Sweep, edge_note, rising_note, sweeps
 from cvledger.report.ranking import Ranked, by_family, rank_candidates
 from cvledger.report.summary import cautions
 from cvledger.report.timeline import Step, steps
@@ -28,6 +28,10 @@ class Contents:
     @property
     def edges(self) -> list[str]:
         return list(filter(None, map(edge_note, self.sweeps)))
+
+    @property
+    def rising_edges(self) -> list[str]:
+        return list(filter(None, (rising_note(self.assessment, sweep) for sweep in self.sweeps)))
 
 
 def gather(

@@ -1,5 +1,6 @@
 """Scores along each tuned parameter."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from cvledger.ledger.assessment import Assessment
 from cvledger.report.ranking import Ranked
 
 MOST_ROWS = 20
+_SHARES = re.compile("sample|fraction|ratio|max_features|max_df|rsm")
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,32 @@ def edge_note(sweep: Sweep) -> str:
     highest = value == max(numbers) and None not in sweep.tried
     side = "lower" if value == min(numbers) else "higher" if highest else ""
     return side and f"The winner is on the grid's edge: no {side} {sweep.name} was tried."
+
+
+def rising_note(assessment: Assessment, sweep: Sweep) -> str:
+    """Say where the score still improves towards an edge that the grid could be widened at."""
+    line = [item for item in sweep.points if _is_number(sweep.value(item))]
+    if not edge_note(sweep) or len(line) < 2:
+        return ""
+    winner, value = sweep.anchor, sweep.value(sweep.anchor)
+    is_lowest = value == sweep.value(line[0])
+    inner = line[1] if is_lowest else line[-2]
+    gain = (winner.validation - inner.validation) * (-1 if assessment.metric.is_loss else 1)
+    then, now = number(inner.validation), number(winner.validation)
+    if gain <= 0 or then == now or _is_limit(sweep, value, is_lowest):
+        return ""
+    return (
+        f"The winner has the grid's {'lowest' if is_lowest else 'highest'} {sweep.name}, and the "
+        f"score still improves there: {then} at {sweep.value(inner)}, {now} at {value}. "
+        f"Try {'lower' if is_lowest else 'higher'} values of {sweep.path}."
+    )
+
+
+def _is_limit(sweep: Sweep, value: float, is_lowest: bool) -> bool:
+    """Nothing lies below 0 or a count of 1, nor above a share of 1 or LightGBM's -1, "no limit"."""
+    if is_lowest:
+        return value <= 0 or (value == 1 and type(value) is int)
+    return -1 in sweep.tried or (value == 1 and bool(_SHARES.search(sweep.path)))
 
 
 def parameter_chart(assessment: Assessment, sweep: Sweep) -> Chart:

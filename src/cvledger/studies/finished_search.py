@@ -11,6 +11,7 @@ from cvledger.core.console import number
 from cvledger.core.errors import AllFailedError, UserError
 from cvledger.core.predictions import OutOfFold, Output, apply_threshold, preferred
 from cvledger.data.splitting.folds import Folds, Pair
+from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.data.table import Table
 from cvledger.engine.candidates import Candidate
 from cvledger.engine.evaluator import Evaluator, SearchResult
@@ -107,6 +108,7 @@ class FinishedSearch:
             [get_metric(always_defined, n_classes=n_classes)],
             n_classes=n_classes,
             weight=table.weight,
+            stopping=StoppingRows.of(table, self.tuning.config),
             train_scores=False,
             n_jobs=compute.n_jobs,
             scheduler=compute.scheduler,

@@ -51,6 +51,12 @@ def limit_libraries(threads: int, apis: Sequence[str] = ("blas", "openmp")) -> A
     return libraries.select(filepath=others).limit(limits=threads)
 
 
+def thread_limit() -> int:
+    """Return the number of threads that OpenMP allows this thread."""
+    libraries = _controller(len(sys.modules)).select(user_api="openmp").lib_controllers
+    return min((library.num_threads for library in libraries), default=sys.maxsize)
+
+
 @contextmanager
 def limited_threads(threads: int) -> Iterator[None]:
     """Keep BLAS, OpenMP and nested joblib calls to this worker's share of the cores."""
