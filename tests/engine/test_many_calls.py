@@ -6,6 +6,7 @@ import pickle
 import threading
 import time
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -70,6 +71,29 @@ def test_later_calls_find_the_folds_preprocessed_and_the_rows_read(here, tmp_pat
     assert (len(readings), standard, min_max) == (1, [], [])
     for result, model in zip(found, models, strict=True):
         assert_same_result(result, search(model, [{}]))
+
+
+def test_quick_tries_on_new_frames_of_the_same_rows_start_no_workers(here):
+    X, y = table(rows=61)
+    forest = RandomForestClassifier(2, random_state=0)
+    with calls(execution.local, "on_workers") as started:
+        for columns in (4, 3, 2):
+            search(forest, [{}], X[:, :columns], y, n_jobs=2)
+        assert len(started) == 1
+        search(Model(), [{}], X, y, n_jobs=2)
+        assert "code 3" in search(Model(act="exit"), [{}], X, y, n_jobs=2).errors[0]
+
+
+def test_an_evaluator_frees_its_tables_without_a_collection(here):
+    X, y = table()
+    rows = weakref.ref(X)
+    gc.disable()
+    try:
+        search(scaled(), [{}], X, y)
+        del X
+        assert rows() is None
+    finally:
+        gc.enable()
 
 
 def test_what_is_kept_stays_within_its_bound(here, monkeypatch):

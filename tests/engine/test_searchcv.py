@@ -59,7 +59,7 @@ def test_every_scorer(classes):
     y = y if classes else np.exp(y / 4)
     for name in get_scorer_names():
         scorer = check_scoring(model, name)
-        if read_target(y, classifier=bool(classes)).metric(scorer, None):
+        if read_target(y, classifier=bool(classes)).metric(scorer, [model]):
             same(model, grid, X, y, scoring=name, return_train_score=False)
 
 
@@ -116,6 +116,34 @@ def test_a_scorer_that_falls_back_on_the_decision_function():
     assert result.errors == [None, None]
     for side in (result.fold_scores, result.train_scores):
         np.testing.assert_allclose(side["roc_auc_score"], side["roc_auc"])
+
+
+def share_right(y, output):
+    """Takes labels as text, or a score of each class."""
+    return np.mean(y == (output if output.ndim == 1 else np.unique(y)[output.argmax(axis=1)]))
+
+
+@pytest.mark.parametrize(
+    ("model", "first", "function", "classes"),
+    [
+        (SVC(), "predict_proba", share_right, 3),
+        (SVC(), "predict_proba", share_right, 2),
+        (KNeighborsClassifier(), "decision_function", roc_auc_score, 2),
+    ],
+)
+def test_a_scorer_that_falls_back_on_labels_is_corrected_on_labels(model, first, function, classes):
+    X, y = table(classes=classes)
+    y = np.array(["a", "b", "c"])[y] if function is share_right else y
+    scoring = make_scorer(function, response_method=(first, "predict"))
+    found = same(model, {}, X, y, scoring=scoring, cv=3)
+    assert found.corrected_score_ == pytest.approx(found.best_score_)
+
+
+def test_labels_and_scores_in_one_search_have_no_correction():
+    scoring = make_scorer(share_right, response_method=("predict_proba", "predict"))
+    grid = {"svc": [SVC(), LogisticRegression()]}
+    found = same(make_pipeline(SVC()), grid, *table(classes=3), scoring=scoring)
+    assert not hasattr(found, "corrected_score_")
 
 
 def test_a_class_that_training_lacks():

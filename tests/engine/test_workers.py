@@ -102,6 +102,7 @@ def test_all_cores_means_no_more_workers_than_memory_holds(monkeypatch, tmp_path
 def test_ties_between_neighbours_do_not_depend_on_n_jobs(monkeypatch):
     X, y = table(rows=1500, columns=20)
     monkeypatch.setattr(execution, "_SMALL", 0)
+    monkeypatch.setattr(execution, "_WORTH_WORKERS", 0)
     options = {"X": np.sign(X), "y": y, "cv": ShuffleSplit(1, test_size=200, random_state=0)}
     one, many = (search(KNeighborsClassifier(), [{}], n_jobs=n, **options) for n in (1, 4))
     np.testing.assert_equal(many.predictions.outputs, one.predictions.outputs)

@@ -1,8 +1,10 @@
 """Runs tasks one after another, keeping what the next one can use."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,7 +41,8 @@ class Runner:
         self._job, self._seed = job, job.seed
         self._call = -1
         self._fold: Fold | None = None
-        self._preprocessor = Preprocessor(self._fitting)
+        # A cycle of references would hold the tables until Python's next full collection.
+        self._preprocessor = Preprocessor(partial(Runner._fitting, weakref.proxy(self)))
         self._equal_tables = EqualTables()
         self._corpora = Corpora()
         self._ran_own_code = False

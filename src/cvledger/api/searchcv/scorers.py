@@ -13,7 +13,7 @@ from sklearn.model_selection._validation import _score
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
-from cvledger.api.searchcv.target import Target, default_score, read_target
+from cvledger.api.searchcv.target import Target, read_target
 from cvledger.core.predictions import Outputs
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.planning import StepChain
@@ -196,11 +196,9 @@ def scorer_for(
     width = len(target.classes) if target and len(target.classes) > 2 else 1
     if len(chains) * n_predictions * width > MAX_KEPT:
         target = None
-    defaults = {default_score(last) for last in lasts}
-    default = defaults.pop() if len(defaults) == 1 else None
-    found = ((name, target and target.metric(s, default)) for name, s in by_name(scorer).items())
-    known = {name: metric for name, metric in found if metric}
     names = by_name(scorer)
+    found = ((name, target and target.metric(one, lasts)) for name, one in names.items())
+    known = {name: metric for name, metric in found if metric}
     ranked_by = search.refit if isinstance(search.refit, str) and SINGLE not in names else SINGLE
     made = SklearnScorer(
         scorer,

@@ -1,6 +1,8 @@
 """A notebook's labels and scorers in the terms of `cvledger.metrics`, where classes are codes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,11 @@ class Target:
     y: np.ndarray
     classes: np.ndarray
 
-    def metric(self, scorer: Any, default: str | None) -> Metric | None:
-        """Return what `scorer` computes, if known. `default` names the estimators' own score."""
+    def metric(self, scorer: Any, estimators: Sequence[Any]) -> Metric | None:
+        """Return what `scorer` computes for these last steps, if known."""
         if type(scorer) is _PassthroughScorer:
-            scorer = _SCORERS.get(default)
+            defaults = set(map(_default_score, estimators))
+            scorer = _SCORERS.get(defaults.pop()) if len(defaults) == 1 else None
         if type(scorer) is not _Scorer:
             return None
         name = next((name for name, known in _SCORERS.items() if _same(scorer, known)), None)
@@ -36,9 +39,12 @@ class Target:
                 return get_metric(name, n_classes=len(self.classes))
             if not len(self.classes):
                 return get_metric(scorer, n_classes=0)
+            methods = _methods_used(scorer, estimators)
+            if not methods or "predict" in methods[1:]:
+                return None  # Labels and scores cannot stand in one table of predictions.
             decoding = make_scorer(
-                _Decoding(scorer, self.classes, second_is_positive),
-                response_method=scorer._response_method,
+                _Decoding(scorer, methods[0], self.classes, second_is_positive),
+                response_method=methods,
                 greater_is_better=scorer._sign > 0,
             )
             return get_metric(decoding, n_classes=len(self.classes))
@@ -65,7 +71,14 @@ def read_target(y: Any, *, classifier: bool) -> Target | None:
     return Target(codes, classes) if len(classes) > 1 else None
 
 
-def default_score(estimator: Any) -> str | None:
+def _methods_used(scorer: Any, estimators: Sequence[Any]) -> list[str]:
+    """A scorer may list several methods, and asks each estimator by the first that it has."""
+    listed = np.atleast_1d(scorer._response_method).tolist()
+    used = {next(filter(partial(hasattr, estimator), listed), None) for estimator in estimators}
+    return [method for method in listed if method in used]
+
+
+def _default_score(estimator: Any) -> str | None:
     """Return the name of the scorer that equals the estimator's own `score`."""
     while is_pipeline(estimator) and estimator.steps:
         estimator = estimator.steps[-1][1]
@@ -91,15 +104,15 @@ class _Decoding:
     """Calls a scorer's function with the user's own labels, and its own positive class."""
 
     scorer: Any
+    method: str
     classes: np.ndarray
     second_is_positive: bool
 
     def __call__(self, y: np.ndarray, output: np.ndarray, sample_weight: Any = None) -> float:
-        method = np.atleast_1d(self.scorer._response_method)[0]
-        if method == "predict":
+        if self.method == "predict":
             output = self.classes[output.astype(np.intp)]
         elif not self.second_is_positive:
-            output = 1 - output if method == "predict_proba" else -output
+            output = 1 - output if self.method == "predict_proba" else -output
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         labels = self.classes[y.astype(np.intp)]
         return self.scorer._score_func(labels, output, **self.scorer._kwargs, **weights)

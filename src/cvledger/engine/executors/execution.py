@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import psutil
@@ -60,8 +61,8 @@ class Executor:
         self._workers = local.count_workers(resources.n_jobs)
         self._kept = local.KeptWorkers(self._runner, self._workers)
         weakref.finalize(self, self._kept.close)
-        self._pace: dict[tuple[type, ...], float] = {}
-        """The seconds of the latest fit, by the classes of its steps."""
+        is_local = resources.scheduler is None and not resources.like_joblib
+        self._pace = _pace_on(len(job.y), len(job.splits)) if is_local else {}
         self._seconds = 0.0
         self._scorer_is_own = runs_own_code(job.scorer.code())
 
@@ -102,8 +103,11 @@ class Executor:
         """The results may stop short of the last task, if this process proves too slow."""
         job, resources, workers = self._job, self._resources, self._workers
         chains = list({id(chain): chain for task in tasks for chain in task.chains}.values())
+        own_code = self._scorer_is_own or any(chain.own_depth for chain in chains)
+        is_first = tasks[0].call.number == 0
         paces = [self._pace.get(task.chains[0].classes, -1.0) for task in tasks]
-        expected = sum(paces) if min(paces) >= 0 else None
+        # Own code may crash on rows that are new to it, so it meets those in workers.
+        expected = sum(paces) if min(paces) >= 0 and not (own_code and is_first) else None
         is_single = len(chains) == 1 and not resources.like_joblib
         is_quick = is_single and expected is not None and expected < _WORTH_WORKERS * _SPAWNING
         if resources.scheduler is not None and not is_quick:
@@ -119,21 +123,20 @@ class Executor:
         alone = resources.like_joblib or _is_only_caller()
         fork = alone and local.can_fork()
         worth = _WORTH_WORKERS * (1 if fork else _SPAWNING)
-        own_code = self._scorer_is_own or any(chain.own_depth for chain in chains)
         may_draw = any(step.may_draw for chain in chains for step in chain.steps)
         if own_code and is_single and not alone:
             return self._here(tasks, threads=None)
         # A kept worker would not see what has changed in the user's modules and environment.
         if not own_code and cells(job.X) <= LARGE and (expected or 0) < _WORTH_KEEPING * worth:
-            repaid = tasks[0].call.number > 0 and self._seconds > worth
+            repaid = not is_first and self._seconds > worth
             gains = min(workers, len(tasks)) > 1 and (expected or 1) > _WORTH_SENDING
             if (repaid and gains) or (may_draw and not alone):
                 return self._kept.run(tasks, fork=fork, skip=skip)
         if is_single and expected is not None:
             stays = expected < worth or (workers == 1 and is_quick)
         else:
-            stays = (is_single and not fork) or self._is_small(tasks, fork=fork)
-        if stays and may_stay:
+            stays = is_single and not fork
+        if may_stay and (stays or self._is_small(tasks, fork=fork)):
             some = _while_quick(tasks, worth) if workers > 1 else tasks
             return self._here(some, seeding=alone or may_draw)
 
@@ -168,6 +171,15 @@ class Executor:
             if threads:
                 stack.enter_context(limited_threads(threads))
             yield ((task, self._runner(task, seeding=seeding)) for task in tasks)
+
+
+@lru_cache(maxsize=16)
+def _pace_on(rows: int, folds: int) -> dict[tuple[type, ...], float]:
+    """Return the seconds of the latest fit, by the classes of its steps, for the caller to add to.
+
+    Jobs of one size share this, since a notebook makes a job for each frame of features.
+    """
+    return {}
 
 
 def _is_only_caller() -> bool:
