@@ -20,6 +20,7 @@ from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedEr
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import check_scoring, f1_score, get_scorer_names, make_scorer, roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -144,6 +145,31 @@ def test_labels_and_scores_in_one_search_have_no_correction():
     grid = {"svc": [SVC(), LogisticRegression()]}
     found = same(make_pipeline(SVC()), grid, *table(classes=3), scoring=scoring)
     assert not hasattr(found, "corrected_score_")
+
+
+@pytest.mark.filterwarnings("ignore:The scoring")
+@pytest.mark.parametrize("refit", ["weighted", "plain"])
+def test_the_correction_takes_weights_only_if_the_ranking_scorer_did(refit):
+    scoring = {"weighted": "accuracy", "plain": make_scorer(share_right)}
+    search = SearchCV(SVC(), {}, scoring=scoring, refit=refit, cv=3)
+    search.fit(*table(), sample_weight=WEIGHT)
+    assert search.corrected_score_ == pytest.approx(search.best_score_)
+
+
+@pytest.mark.parametrize("rows", [lambda y: y.index, lambda y: getattr(y, "index", range(len(y)))])
+def test_a_scorer_that_reads_the_index_has_no_correction(rows):
+    X, y = table()
+    weight = np.arange(60.0)
+    scoring = make_scorer(lambda y, labels: np.average(y == labels, weights=weight[rows(y)]))
+    assert not hasattr(same(SVC(), GRID, X, pd.Series(y), scoring=scoring), "corrected_score_")
+
+
+def test_a_sure_mistake_in_float32_costs_the_corrected_score_no_more_than_the_best():
+    X, y = table()
+    X = (X + 30 * y[:, None]).astype(np.float32)
+    y[0] = 1 - y[0]
+    search = same(GaussianNB(), {}, X, y, scoring="neg_log_loss")
+    assert search.corrected_score_ == pytest.approx(search.best_score_, rel=1e-4)
 
 
 def test_a_class_that_training_lacks():

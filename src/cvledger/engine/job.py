@@ -33,6 +33,7 @@ class FitResult:
     """A digest of the tables that the last step of the user's own code gave."""
     crashed: bool = False
     repeatable: bool = True
+    """False if the result may not serve again, as after random draws without a seed."""
     reused: bool = False
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cvledger.core.predictions import Output, Outputs
+from cvledger.core.predictions import Output, Outputs, preferred
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.responses import Responses
@@ -17,7 +17,7 @@ _KEPT_TRAIN_CELLS = 50_000
 
 
 class OutputScorer:
-    """Train scores go by `keys`, which stand for the metrics' code.
+    """Train scores go by `keys`, which stand for the metrics and their libraries' versions.
 
     The user's own metric may read anything, so its stored scores never count: the training
     predictions are cached at any size, and scored again.
@@ -67,9 +67,9 @@ class OutputScorer:
         for key, metric in zip(self.keys, self._metrics, strict=True):
             if key not in result.train_scores:
                 try:
-                    kind = next(filter(result.train_outputs.__contains__, metric.reads))
+                    output = preferred(result.train_outputs, metric.reads)
                     with turn_for(metric):
-                        score = metric(self._y[rows], result.train_outputs[kind], weight)
+                        score = metric(self._y[rows], output, weight)
                 except Exception:  # The validation rows will show the cause.
                     score = np.nan
                 result.train_scores[key] = score

@@ -167,6 +167,7 @@ class SearchCV(GridSearchCV):
                     predictions,
                     tries=predictions.read(scoring.ranking.reads)[1] & is_scored,
                     winner=self.best_index_,
+                    fold_scores=fits.scores[scoring.ranked_by][self.best_index_],
                     groups=params.get("groups"),
                     weight=scoring.params.get("sample_weight"),
                     in_time_order=isinstance(cv, TimeSeriesSplit),
@@ -216,10 +217,11 @@ class SearchCV(GridSearchCV):
 
     def _corrected(self) -> Estimate:
         check_is_fitted(self)
-        if self._optimism is None or not self._optimism.tries[self._optimism.winner]:
+        if self._optimism is None or self._optimism.estimate is None:
             raise AttributeError(
                 "This search has no corrected score. That needs a winner with a score on each "
-                "fold, one target column, scoring set to a scorer's name or a make_scorer object, "
+                "fold, one target column, scoring set to a scorer's name or a make_scorer object "
+                "that reads only arrays of labels, predictions and sample_weight, "
                 f"and at most {MAX_KEPT:,} out-of-fold predictions."
             )
         return self._optimism.estimate

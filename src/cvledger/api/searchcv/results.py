@@ -1,4 +1,4 @@
-"""Runs SearchCV's fits, and reports them as GridSearchCV does: results, warnings and errors."""
+"""Reports SearchCV's fits as GridSearchCV does: results, warnings and errors."""
 
 import builtins
 import warnings

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
 from cvledger.api.searchcv.target import Target, read_target
-from cvledger.core.predictions import Outputs
+from cvledger.core.predictions import Outputs, preferred
 from cvledger.engine.job import FitResult, describe
 from cvledger.engine.planning import StepChain
 from cvledger.engine.recording import recording
@@ -74,6 +74,10 @@ class SklearnScorer:
         if self.ranking:
             with suppress(Exception):  # Such a candidate stays out of the correction.
                 result.outputs = self._outputs(validation, [self.ranking])
+                if self.ranking.name == "neg_log_loss":
+                    # Its floor goes by the precision, and predictions are kept as float64.
+                    floor = np.finfo(result.outputs["proba"].dtype).eps
+                    result.outputs["proba"] = result.outputs["proba"].clip(floor, 1 - floor)
         if self.rescores:
             outputs = self._enough_for(result.scores, validation)
             result.outputs |= outputs
@@ -89,12 +93,8 @@ class SklearnScorer:
 
     def _by_metrics(self, outputs: Outputs, rows: np.ndarray) -> dict[str, float]:
         assert self.target is not None
-        return {
-            name: metric(
-                self.target.y[rows], next(outputs[k] for k in metric.reads if k in outputs)
-            )
-            for name, metric in self.metrics.items()
-        }
+        y = self.target.y[rows]
+        return {name: m(y, preferred(outputs, m.reads)) for name, m in self.metrics.items()}
 
     def _enough_for(self, scores: dict[str, float], model: Responses) -> Outputs:
         """Return the outputs from which `metrics` get these scores, if there are such."""
