@@ -57,6 +57,16 @@ def test_noise_with_copies_scores_as_noise(load, split, noise, case):
     assert "copies" not in kinds_of_leak(split(load(frame, copies="all"), method="random"))
 
 
+@pytest.mark.parametrize(
+    ("rows", "levels", "width", "copied"),
+    [(5000, 6, 5, 1500), (4000, 10, 4, 400), (600, 6, 4, 180)],
+)
+def test_copies_among_many_rows_that_are_equal_by_chance(load, rows, levels, width, copied):
+    frame = few_values(rows, levels, width, seed=3)
+    unit = load(pd.concat([frame, frame[:copied]]), copies="all").table.unit
+    assert (unit[:copied] == unit[rows:]).all()
+
+
 def one_cell(frame):
     cells = frame.filter(like="x").filter(regex=r"^x\d")
     changed = np.arange(len(frame))[:, None] % cells.shape[1] == np.arange(cells.shape[1])

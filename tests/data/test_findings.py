@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cvledger.core.errors import UserError
 from cvledger.data.splitting.findings import choose_split, find_leaks, find_warnings
 from cvledger.data.splitting.likeness import likeness
 
@@ -112,6 +113,10 @@ def test_a_date_of_birth_is_no_time(judge, noise):
         ("ts", 1_700_000_000 + 977 * np.arange(600)),
         ("date", pd.date_range("1980", periods=600).strftime("%y%m%d").astype(int)),
         ("day", np.arange(600)),
+        ("order_day", np.arange(600) // 3),
+        ("elapsed_seconds", 5 * np.arange(600)),
+        ("at", pd.date_range("2022", periods=600, freq="437min").strftime("%Y%m%d%H%M%S")),
+        ("at", pd.date_range("2022", periods=600, freq="437min").strftime("%Y%m%d_%H%M%S")),
         ("Zeit", 1950 + np.arange(600) / 12),
     ],
 )
@@ -128,14 +133,58 @@ def test_dropping_the_date_does_not_hide_the_drift(judge, noise, random):
     assert judge(frame, drop=["day"]) == ({"time": "day"}, [("time", "day")])
 
 
-def test_a_time_with_gaps_is_a_leak_but_cannot_be_chosen(load, noise, random):
-    frame = noise().assign(day=pd.date_range("2024", periods=200))
-    frame["y"] = random.normal(size=200).cumsum()
-    frame.loc[::40, "day"] = None
-    table = load(frame).table
-    [leak] = find_leaks(table)
-    assert choose_split(table) == []
+@pytest.fixture
+def walk(noise, random):
+    days = pd.date_range("2024", periods=400)
+    return noise(400).assign(day=days, y=random.normal(size=400).cumsum())
+
+
+@pytest.mark.parametrize("gap", ["", "unknown"])
+def test_a_few_rows_without_a_time_are_set_aside(judge, load, walk, gap):
+    frame = walk.assign(day=walk.day.astype(str).mask(walk.index % 40 == 7, gap))
+    assert judge(frame) == ({"time": "day"}, [("time", "day")])
+    prepared, kept = load(frame, time="day"), frame[frame.day != gap]
+    assert prepared.table.labels.to_dict() == pytest.approx(kept.y.to_dict())
+    assert prepared.table.X.x0.tolist() == kept.x0.tolist()
+    assert "Set aside 10 rows without a time in 'day' (the first is row 8)." in prepared.notes
+
+
+def test_a_time_with_many_gaps_is_a_leak_and_is_refused(load, walk):
+    walk.loc[::6, "day"] = None
+    [leak] = find_leaks(load(walk).table)
     assert "Set data.time to 'day', and fill in or remove" in leak.message
+    with pytest.raises(UserError, match="Every row needs a date"):
+        load(walk, time="day")
+
+
+def test_a_split_by_group_does_not_excuse_a_drift(judge, walk, random):
+    frame = walk.assign(shop=random.integers(0, 30, 400))
+    assert judge(frame, group="shop") == ({}, [("time", "day")])
+    assert judge(frame, group="shop", time="day") == NOTHING
+    assert judge(frame.assign(y=frame.shop + frame.x0), group="shop") == NOTHING
+
+
+def test_a_few_rows_without_a_group_are_groups_of_their_own(judge, load, noise, random):
+    who = pd.Series(np.arange(400) % 80)
+    frame = noise(400).assign(patient=who.mask(who.index < 12), y=random.integers(0, 2, 80)[who])
+    assert judge(frame) == ({"group": "patient"}, [("group", "patient")])
+    assert len(set(load(frame, group="patient").table.unit)) == 80 + 12
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [("mrn", lambda n: 100_000 + n * 7919 % 90_001), ("full_name", "Anna Maria Berg {}".format)],
+)
+def test_record_numbers_and_full_names_are_groups(judge, noise, random, name, form):
+    who = np.repeat(np.arange(300), 1 + random.poisson(1, 300))
+    frame = noise(len(who)).assign(y=random.integers(0, 2, 300)[who], **{name: [*map(form, who)]})
+    assert judge(frame) == ({"group": name}, [("group", name)])
+
+
+def test_a_dropped_amount_is_no_time(judge, noise, random):
+    salary = random.integers(25_000, 59_000, 200)
+    frame = noise().assign(salary_at_hire_date=salary, y=salary / 5_000 + random.normal(size=200))
+    assert judge(frame, drop=["salary_at_hire_date"]) == NOTHING
 
 
 @pytest.mark.parametrize(

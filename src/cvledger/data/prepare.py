@@ -12,7 +12,7 @@ from cvledger.core.console import counted
 from cvledger.core.errors import UserError
 from cvledger.data.identity.hashing import hash_numbers
 from cvledger.data.identity.history import assign_units
-from cvledger.data.identity.identify import carry_over, combine, make_keys
+from cvledger.data.identity.identify import carry_over, make_keys
 from cvledger.data.identity.keys import RowKeys
 from cvledger.data.reading.columns import Column, Style, read_column
 from cvledger.data.reading.fragile import fragile_values
@@ -25,10 +25,11 @@ from cvledger.data.reading.roles import (
     choose_kinds,
     find_roles,
     read_aside,
+    read_group,
     read_ids,
     read_time,
     read_weight,
-    require,
+    rows_without_time,
 )
 from cvledger.data.reading.sources import Cells, read_cells
 from cvledger.data.reading.spelling import respell, usual_spellings
@@ -66,10 +67,15 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     index = _row_names(cells, roles.id, labels.kept)
     columns, style = _read_columns(cells, roles, style)
     rows = cells.rows[labels.kept]
-    if len(rows) < len(cells.rows):
-        for name, column in columns.items():
-            columns[name] = column.take(labels.kept)
+    _keep_rows(columns, labels.kept)
     kinds, features, left_out = choose_kinds(columns, roles)
+    if roles.time and (gaps := rows_without_time(columns, {n: kinds[n] for n in roles.time})).any():
+        left_out.append(
+            f"Set aside {counted(gaps.sum(), 'row')} without a time in {listed(roles.time)} "
+            f"(the first is row {rows[gaps][0]:,})."
+        )
+        _keep_rows(columns, ~gaps)
+        rows, index, labels = rows[~gaps], index[~gaps], replace(labels, y=labels.y[~gaps])
     schema = Schema(
         target=roles.target,
         task="classification" if labels.classes else "regression",
@@ -87,11 +93,17 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
         notations={name: shown for name in features if (shown := columns[name].notation)},
     )
     keys = _identify(columns, roles, labels, rows, memory)
-    table, unread = _assemble(schema, roles, columns, labels.y, rows)
+    table, unread = _assemble(schema, roles, columns, labels.y, rows, keys)
     table = assign_units(replace(table, index=index), keys, config.copies, memory)
     extra = len(table) - len(pd.unique(table.copies))
     copies = [f"Found copies of other rows: {counted(extra, 'row')}."] if extra else []
     return Prepared(table, keys, [*labels.notes, *cells.notes, *left_out, *unread, *copies])
+
+
+def _keep_rows(columns: dict[str, Column], kept: np.ndarray) -> None:
+    """Replace one column at a time, so that the table is never in memory twice."""
+    for name in () if kept.all() else columns:
+        columns[name] = columns[name].take(kept)
 
 
 def _row_names(cells: Cells, ids: list[str], kept: np.ndarray) -> pd.Index:
@@ -135,7 +147,12 @@ def _identify(
 
 
 def _assemble(
-    schema: Schema, roles: Roles, columns: dict[str, Column], y: np.ndarray, rows: np.ndarray
+    schema: Schema,
+    roles: Roles,
+    columns: dict[str, Column],
+    y: np.ndarray,
+    rows: np.ndarray,
+    keys: RowKeys,
 ) -> tuple[Table, list[str]]:
     features, spellings, fragile, notes = {}, {}, {}, []
     for name, kind in schema.features.items():
@@ -157,7 +174,8 @@ def _assemble(
     if schema.weight is not None:
         weight = read_weight(columns[schema.weight], schema.weight, rows)
     if schema.group is not None:
-        group = combine([require(columns, schema.group, "data.group", rows)])
+        group, said = read_group(columns[schema.group], schema.group, rows, keys.identity)
+        notes += said
     table = Table(
         schema=replace(schema, spellings=spellings, fragile=fragile, time_units=time_units),
         X=pd.DataFrame(features, copy=False),

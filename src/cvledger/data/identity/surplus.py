@@ -63,7 +63,8 @@ class _Sets:
     """The sets of rows with one key, each with its size and its kind.
 
     A kind is sets of about one size, in which independent columns would put about as many rows.
-    Kind 0 is single rows, and sets that chance would fill by half or more.
+    Kind 0 is single rows, and sets that chance would fill by half or more. `sparse` marks the sets
+    of several rows in which chance would put only a few.
     """
 
     def __init__(self, key: np.ndarray, log_share: np.ndarray) -> None:
@@ -71,6 +72,7 @@ class _Sets:
         self.size = np.bincount(self.of_row)
         expected = len(key) * np.exp(np.bincount(self.of_row, log_share) / self.size)
         rarity = np.digitize(expected, _EXPECTED_ROWS)
+        self.sparse = (self.size > 1) & (expected < _EXPECTED_ROWS[-1])
         kind = _RARITIES * np.ceil(2 * np.log2(self.size)).astype(int) + rarity
         self.kind = np.where((self.size > 1) & (expected < self.size / 2), kind, 0)
 
@@ -88,7 +90,10 @@ def _copied(
     surplus = 1 - expected / np.maximum(count, 1)
     frequent = (surplus >= 0.15) & (count - expected > 2 * np.sqrt(count + expected))
     frequent[0] = False
-    if not frequent.any():
+    # Copies turn single rows into pairs and pairs into triples, so one size may show no surplus.
+    total, by_luck = (np.sum((s.size * (s.size - 1) / 2)[s.sparse]) for s in (ours, by_chance))
+    pooled = equal is None and total - by_luck > max(0.15 * total, 4 * np.sqrt(total + by_luck))
+    if not frequent.any() and not pooled:
         return frequent[ours.kind]
 
     def pairs_with_one(key: np.ndarray) -> np.ndarray:
@@ -105,4 +110,8 @@ def _copied(
     needed = np.minimum(0.6 * surplus, 0.25 if equal is None else 1) * (1 - usual) * count
     copied = frequent & (gain > needed) & (gain > 3.5 * np.sqrt(variance))
     # Larger sets of the same rarity hold copies too, beside rows that chance has added.
-    return np.maximum.accumulate(copied.reshape(-1, _RARITIES)).ravel()[ours.kind]
+    copied = np.maximum.accumulate(copied.reshape(-1, _RARITIES)).ravel()[ours.kind]
+    if pooled and (rest := ours.sparse & ~copied).any():
+        least = min(0.6 * (1 - by_luck / total), 0.25) * (1 - usual) * rest.sum()
+        copied |= rest & (gains[rest].sum() > max(least, 3.5 * np.sqrt(variances[rest].sum())))
+    return copied

@@ -10,6 +10,7 @@ MAX_COLUMNS = 50_000
 MAX_CELLS = 1_000_000_000
 MAX_CLASSES = 1_000
 MAX_FOLDS = 20_000
+MAX_EMPTY_SHARE = 0.1  # Of the rows, in data.time or data.group. More is a fault of the file.
 
 
 def check_file(path: Path) -> None:

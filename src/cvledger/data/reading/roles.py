@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cvledger.config.schema import DataConfig, Kind
+from cvledger.core.console import counted
 from cvledger.core.errors import UserError
 from cvledger.data.identity.hashing import multiplicity
 from cvledger.data.identity.identify import combine
 from cvledger.data.reading.columns import Column
 from cvledger.data.reading.dates import packed_dates, seconds
 from cvledger.data.reading.kinds import FEATURE_KINDS, guess_kind, value_kind
+from cvledger.data.reading.limits import MAX_EMPTY_SHARE
 from cvledger.data.reading.names import (
     Names,
     fold,
@@ -133,22 +135,32 @@ def _time_kind(name: str, column: Column, roles: Roles) -> Kind:
     return "number" if np.isnat(packed_dates(column.as_numbers())).any() else "date"
 
 
-def require(columns: dict[str, Column], name: str, setting: str, rows: np.ndarray) -> Column:
-    """Return a column that needs a value in every row."""
-    column = columns[name]
+def _empty_rows(column: Column, claim: str, rows: np.ndarray, most: float = 0) -> np.ndarray:
+    """Mark the rows without a value, and refuse more than a share of `most`. `NA` is a value."""
     empty = ~column.filled()
-    if empty.any() and (empty := column.as_words().isna().to_numpy()).any():
+    if empty.any() and (empty := column.as_words().isna().to_numpy()).mean() > most:
         raise UserError(
-            f"{setting} is '{name}', but row {rows[empty][0]:,} has no value there "
-            f"({empty.sum():,} in all). Fill in or remove such rows."
+            f"{claim}, but row {rows[empty][0]:,} has no value there ({empty.sum():,} in all). "
+            "Fill in or remove such rows."
         )
-    return column
+    return empty
+
+
+def read_group(
+    column: Column, name: str, rows: np.ndarray, identity: np.ndarray
+) -> tuple[np.ndarray, list[str]]:
+    """Return a digest of each row's group, and notes. A row without one is a group of its own."""
+    empty = _empty_rows(column, f"data.group is '{name}'", rows, MAX_EMPTY_SHARE)
+    note = f"Made a group of each row that has no '{name}': {counted(empty.sum(), 'row')}."
+    return np.where(empty, identity, combine([column])), [note] if empty.any() else []
 
 
 def read_ids(columns: dict[str, Column], names: list[str], rows: np.ndarray) -> np.ndarray | None:
     if not names:
         return None
-    ids = combine(require(columns, name, "data.id", rows) for name in in_order(names))
+    for name in in_order(names):
+        _empty_rows(columns[name], f"data.id is '{name}'", rows)
+    ids = combine(columns[name] for name in in_order(names))
     if (repeated := multiplicity(ids) > 1).any():
         first, second = np.flatnonzero(ids == ids[repeated][0])[:2]
         value = listed(columns[name].as_words()[first] for name in names)
@@ -170,6 +182,13 @@ def typed_values(column: Column, kind: Kind) -> pd.Series:
     if kind == "date":
         return pd.Series(column.as_dates())
     return pd.Series(column.as_numbers()) if kind == "number" else column.as_words()
+
+
+def rows_without_time(columns: dict[str, Column], kinds: dict[str, Kind]) -> np.ndarray:
+    """Mark the rows that lack a part of the time, if they are few. `read_time` refuses more."""
+    gaps = [typed_values(columns[name], kind).isna() for name, kind in kinds.items()]
+    untimed = np.logical_or.reduce(gaps)
+    return untimed & (untimed.mean() <= MAX_EMPTY_SHARE)
 
 
 def read_time(
@@ -200,7 +219,7 @@ def read_aside(columns: dict[str, Column], kinds: dict[str, Kind]) -> dict[str, 
     aside = {}
     for name, kind in kinds.items():
         column = columns[name]
-        held = "date" if kind == "date" else value_kind(column)
+        held = kind if kind in ("date", "number") else value_kind(column)
         # Past 2**53 a float no longer tells whole numbers apart.
         exact = not column.doubt and not (np.abs(column.numbers) > 2**53).any()
         if held != "category" and exact and not column.strays(held).any():

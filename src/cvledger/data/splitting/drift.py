@@ -43,8 +43,8 @@ class Drift:
     likeness: Likeness
 
     @property
-    def complete(self) -> bool:
-        return not np.isnan(self.clock.moments).any()
+    def empty_share(self) -> float:
+        return float(np.isnan(self.clock.moments).mean())
 
 
 def find_clocks(table: Table) -> list[Clock]:
@@ -65,7 +65,7 @@ def find_clocks(table: Table) -> list[Clock]:
             and _counts_time(name, some[name], values)
         ):
             clocks.append(Clock([name], values.to_numpy()))
-    return [clock for clock in clocks if np.isnan(clock.moments).mean() <= 0.1]
+    return [clock for clock in clocks if np.isnan(clock.moments).mean() <= 0.25]
 
 
 def find_drift(
@@ -95,9 +95,9 @@ def find_drift(
         if passing := [m for m in measures if m.reaches(bar)]:
             found.append(Drift(clock, max(passing)))
     best = max((drift.likeness.share for drift in found), default=0)
-    # Of clocks that do about as well, take one that every row has; dates come first.
+    # Of clocks that do about as well, take the one that most rows have; dates come first.
     close = [drift for drift in found if drift.likeness.share >= 0.7 * best]
-    return max(close, key=lambda drift: drift.complete, default=None)
+    return min(close, key=lambda drift: drift.empty_share, default=None)
 
 
 def series_of(table: Table, scores: np.ndarray) -> np.ndarray | None:
@@ -225,12 +225,14 @@ def _counts_time(name: str, some: pd.Series, values: pd.Series) -> bool:
     words = name_words(name)
     if words in (["date"], ["datetime"], ["timestamp"]):  # In any coding, such as 800102.
         return True
+    if 1.9e13 < numbers.min() < 2.1e13:  # 20240331103000
+        numbers = numbers // 1e6
     if numbers.min() > 190_000:
         dates = dates_from_numbers(numbers)
         recent = (dates > np.datetime64("1990")) & (dates < np.datetime64("2040"))
         return bool(not np.isnat(dates).any() and (numbers.max() < 1e8 or recent.all()))
-    named = bool(words) and all(w in _CLOCKS or unit_named(w) or w == "index" for w in words)
-    if not (_are_years(numbers) or (named and words != ["index"])):
+    named = any(word in _CLOCKS or unit_named(word.removesuffix("s")) for word in words)
+    if not (_are_years(numbers) or named):
         return False
     moments, sizes = np.unique(values.dropna(), return_counts=True)
     if len(moments) < _FEWEST_MOMENTS:

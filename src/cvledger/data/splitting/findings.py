@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cvledger.core.leaks import Leak
+from cvledger.data.reading.limits import MAX_EMPTY_SHARE
 from cvledger.data.reading.names import listed
 from cvledger.data.splitting.drift import Drift, find_clocks, find_drift
 from cvledger.data.splitting.giveaways import find_giveaways, find_row_numbers
-from cvledger.data.splitting.groups import Group, find_group, is_named
+from cvledger.data.splitting.groups import Group, find_group, given_group, is_named
 from cvledger.data.splitting.likeness import Likeness, level_codes, target_scores
 from cvledger.data.splitting.parted_copies import find_parted_copies
 from cvledger.data.table import Table
@@ -36,15 +37,14 @@ class Choice:
 def choose_split(table: Table, *, only_leaks: bool = False) -> list[list[Choice]]:
     """Return the ways to split a table that has neither a time nor a group, the best first.
 
-    A way may still be refused, if some rows have no group. With `only_leaks` it takes as much
-    evidence as `find_leaks` does.
+    A way may still be refused, if many rows have no value for it. With `only_leaks` it takes as
+    much evidence as `find_leaks` does.
     """
     rows = _without_copies(table)
     if len(rows) < _FEWEST_ROWS:
         return []
     bar = _TO_SUSPECT if only_leaks else _TO_CHOOSE
-    # A group's gaps may be codes such as `207a` among numbers, which data.group can read.
-    found = [each for each in _dependences(rows, bar) if each.complete or isinstance(each, Group)]
+    found = _dependences(rows, bar)
     if not found and len(rows) < len(table):
         # A patient's visits may pass for copies, and a later visit need not. Copies make the
         # levels of any column alike, so only its name can tell.
@@ -64,7 +64,7 @@ def find_leaks(train: Table) -> list[Leak]:
     rows, schema = _without_copies(train), train.schema
     if len(rows) < _FEWEST_ROWS:
         return []
-    leaks, group = find_parted_copies(train), _given_group(rows)
+    leaks, group = find_parted_copies(train), _group_levels(rows)
     if schema.time is not None:
         if recurring := _recurring_targets(rows):
             group = recurring.levels
@@ -74,10 +74,14 @@ def find_leaks(train: Table) -> list[Leak]:
                 "or keep one row of each."
             )
             leaks.append(Leak("group", recurring.name, message))
-    elif schema.group is None:
+    else:
         found = _dependences(rows, _TO_SUSPECT)
         group = next((each.levels for each in found if isinstance(each, Group)), None)
-        leaks += [_parted(each, train) for each in found[:1]]
+        leaks += [
+            _parted(each, train)
+            for each in found[:1]
+            if schema.group is None or isinstance(each, Drift)
+        ]
         if drift := next((each for each in found if isinstance(each, Drift)), None):
             # Series that share a trend look like each other until time orders them.
             others = {n: k for n, k in schema.features.items() if n not in drift.clock.columns}
@@ -106,7 +110,7 @@ def find_warnings(train: Table) -> list[str]:
     if len(rows) < _FEWEST_ROWS:
         return []
     notes = [] if train.schema.classes else _far_out(train)
-    if close := [g.name for g in find_giveaways(rows, _given_group(rows)) if not g.certain]:
+    if close := [g.name for g in find_giveaways(rows, _group_levels(rows)) if not g.certain]:
         notes.append(
             f"A single feature predicts '{train.schema.target}' very well: {listed(close)}. "
             "Check that it is known when a prediction is needed."
@@ -120,14 +124,18 @@ def _without_copies(table: Table) -> Table:
     return table if len(first) == len(table) else table.take(np.sort(first))
 
 
-def _given_group(table: Table) -> np.ndarray | None:
+def _group_levels(table: Table) -> np.ndarray | None:
     return None if table.group_digest is None else level_codes(table.group_digest)
 
 
 def _dependences(table: Table, bar: Likeness) -> list[Group | Drift]:
-    """Return the group and the time that make rows alike, the one to split by first."""
+    """Return the group and the time that make rows alike, the one to split by first.
+
+    If the table has a data.group, that is the group.
+    """
     scores, clocks = target_scores(table), find_clocks(table)
-    group = find_group(table, scores, bar, {name for clock in clocks for name in clock.columns})
+    times = {name for clock in clocks for name in clock.columns}
+    group = given_group(table, scores) or find_group(table, scores, bar, times)
     drift = find_drift(table, scores, bar, clocks, None if group is None else group.levels)
     if group is None or drift is None:
         return [each for each in (group, drift) if each is not None]
@@ -150,10 +158,11 @@ def _parted(found: Group | Drift, table: Table) -> Leak:
     value = f"'{name}'" if len(choice.columns) == 1 else f"[{', '.join(choice.columns)}]"
     harm = "puts them on both sides" if isinstance(found, Group) else "trains on their future"
     message = f"The {choice.reason}, and the split {harm}. Set data.{choice.setting} to {value}"
-    message += (
-        "." if found.complete else ", and fill in or remove the rows that have no value there."
-    )
-    return Leak("group" if isinstance(found, Group) else "time", name, message)
+    if found.empty_share > MAX_EMPTY_SHARE:
+        message += ", and fill in or remove the rows that have no value there"
+    if table.schema.group is not None:
+        message += f". One '{table.schema.group}' may then be on both sides"
+    return Leak("group" if isinstance(found, Group) else "time", name, f"{message}.")
 
 
 def _recurring_targets(table: Table) -> Group | None:

@@ -38,15 +38,24 @@ _ONE_TARGET = 0.98
 class Group:
     """`levels` gives each row's entity; a row without a value is an entity of its own.
 
-    `one_target` says that an entity's rows all but share their target, and `complete` that every
-    row has a value.
+    `one_target` says that an entity's rows all but share their target, and `empty_share` how
+    many of the rows have no value.
     """
 
     name: str
     levels: np.ndarray
     likeness: Likeness
     one_target: bool
-    complete: bool
+    empty_share: float
+
+
+def given_group(table: Table, scores: np.ndarray) -> Group | None:
+    """Measure the table's data.group, if it has one."""
+    if table.group_digest is None:
+        return None
+    levels = level_codes(table.group_digest)
+    alike = likeness(levels, scores)
+    return Group(str(table.schema.group), levels, alike, alike.share >= _ONE_TARGET, 0)
 
 
 def find_group(table: Table, scores: np.ndarray, bar: Likeness, skip: set[str]) -> Group | None:
@@ -85,7 +94,7 @@ def find_group(table: Table, scores: np.ndarray, bar: Likeness, skip: set[str]) 
             # An entity's size or price parts the rows as its name does, but is better a feature.
             plain = not numeric or _counts_up(labels)
             rank = (named, round(alike.share, 1), plain, alike.share)
-            found.append((rank, Group(name, everyone, alike, one_target, bool(known.all()))))
+            found.append((rank, Group(name, everyone, alike, one_target, 1 - known.mean())))
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
@@ -138,8 +147,10 @@ def _is_numbering(
 ) -> bool:
     """Tell whole numbers that label from those that measure, such as an age or a price."""
     sizes = np.bincount(levels)
-    # Labels count up. Scattered numbers may be labels too, if hardly any of them occurs once.
-    if labels[0] < 0 or not (_counts_up(labels) or np.mean(sizes == 1) < 0.1):
+    # Labels count up. Scattered numbers may be labels too, if hardly any of them occurs once, or
+    # if they are long and of about one length.
+    scattered = np.mean(sizes == 1) < 0.1 or (labels[0] >= 10_000 and labels[-1] < 10 * labels[0])
+    if labels[0] < 0 or not (_counts_up(labels) or scattered):
         return False
     # The values of a quantity thin out towards its ends.
     tenths = [part.mean() for part in np.array_split(sizes, 10) if len(part)]

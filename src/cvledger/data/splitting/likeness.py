@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cvledger.data.identity.hashing import mix
+from cvledger.data.reading.names import name_words
 from cvledger.data.table import Table
 
 _MOST_CLASSES = 10
@@ -137,10 +138,14 @@ def evenly_sized(sizes: np.ndarray) -> bool:
 
 
 def all_columns(table: Table) -> dict[str, pd.Series]:
-    """Return features and other columns alike: dropping a column does not part related rows."""
-    kinds = table.schema.kinds
+    """Return features and other columns alike: dropping a column does not part related rows.
+
+    Text is left out, but for the names of people and things, which may have several words.
+    """
+    texts = [name for name, kind in table.schema.kinds.items() if kind == "text"]
+    prose = {name for name in texts if "name" not in name_words(name)}
     columns = {**table.aside, **{str(name): values for name, values in table.X.items()}}
-    return {name: columns[name] for name in sorted(columns) if kinds.get(name) != "text"}
+    return {name: columns[name] for name in sorted(columns) if name not in prose}
 
 
 def sample(table: Table, most: int) -> np.ndarray:
