@@ -1,6 +1,7 @@
 data:
   path: data/raw/credit_data.csv
   target: Status
+  test_path: null
   source: null
   task: auto
   positive: null

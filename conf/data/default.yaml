@@ -1,5 +1,6 @@
 path: ???          # CSV, TSV, Parquet, xlsx or JSON Lines
 target: ???        # the column to predict
+test_path: null    # a second file, whose rows are the test set
 source: null       # where to get the file, shown when it is absent
 task: auto         # or classification, regression
 positive: null     # the class to flag; by default a yes-like label, else the rarer one

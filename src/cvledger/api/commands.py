@@ -20,7 +20,8 @@ def write_folds(output: Path) -> None:
     project = Project()
     if output.suffix.lower() not in (".csv", ".parquet"):
         raise UserError(f"-o is {output.name}. Give a name that ends in .csv or .parquet.")
-    if output == layout.data_file(project._config.data.path, project.folder).resolve():
+    paths = project._config.data.files.values()
+    if output in [layout.data_file(path, project.folder).resolve() for path in paths]:
         raise UserError(f"-o is {output}, which holds your data. Give another name.")
     rows = project._session.rows
     table = folds_table(rows.train, rows.tuning.folds)

@@ -7,10 +7,7 @@ import click
 
 # Links are not followed: DVC may keep a tracked file as a link into its cache.
 _TABLE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_ONE_TABLE = (
-    " A project reads one table, and there is no --test-data option yet. For a given test set,"
-    " put both files into one, with a column that says train or test, and name it in split.column."
-)
+_ONE_TABLE = " For a pair of training and test files, give the second as --test-data."
 
 
 class _EachOptionOnce(click.Command):
@@ -28,6 +25,7 @@ class _EachOptionOnce(click.Command):
 @click.command(cls=_EachOptionOnce)
 @click.argument("folder", metavar="DIR", required=False, type=click.Path(path_type=Path))
 @click.option("--data", required=True, type=_TABLE, help="CSV, TSV, Parquet, xlsx or JSON Lines.")
+@click.option("--test-data", type=_TABLE, help="The test set, or rows to predict if unlabelled.")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("--here", is_flag=True, help="Join the git and DVC project in this folder.")
 @click.option("--id", multiple=True, metavar="COLUMN", help="Names a row. Repeatable.")

@@ -34,6 +34,7 @@ def _share_or_count(value: Any) -> Any:
 class DataConfig(Section):
     path: Text
     target: Text
+    test_path: Text | None = None
     source: Text | None = None
     task: Literal["auto", "classification", "regression"] = "auto"
     id: Names = []
@@ -53,6 +54,11 @@ class DataConfig(Section):
     day_first: bool | None = None
     missing: Names = []
     columns: dict[Text, Kind] = {}
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The path of each file that is read, by its key."""
+        return {"path": self.path} | ({"test_path": self.test_path} if self.test_path else {})
 
 
 class SplitConfig(Section):

@@ -20,6 +20,7 @@ from cvledger.data.reading.kinds import feature_values, is_exported_index
 from cvledger.data.reading.labels import Labels, label_digests, read_labels
 from cvledger.data.reading.names import listed, name_key
 from cvledger.data.reading.numbers import decimal_shown
+from cvledger.data.reading.pair import stack
 from cvledger.data.reading.roles import (
     Roles,
     choose_kinds,
@@ -43,13 +44,38 @@ class Prepared:
     table: Table
     keys: RowKeys
     notes: list[str]
+    kept: np.ndarray  # marks the rows of the cells that have a label, and so are in the table
 
 
 def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
-    """Read `config.path`. With a `memory` folder, rows keep the identities of the last run."""
+    """Read the project's files. With a `memory` folder, rows keep the last run's identities."""
+    cells, last = read_files(config)
+    if config.test_path is None:
+        return prepare_cells(cells, config, memory)
+    try:
+        prepared = prepare_cells(cells, config, memory)
+    except UserError as error:
+        name = Path(config.test_path).name
+        raise UserError(
+            f"{error} (Row {last + 1:,} is row 1 of {name}.)", settings=error.settings
+        ) from None
+    in_test_file = cells.rows[prepared.kept] > last
+    return replace(prepared, table=replace(prepared.table, in_test_file=in_test_file))
+
+
+def read_files(config: DataConfig) -> tuple[Cells, int]:
+    """Return the cells of data.path and then of data.test_path, and the first one's last row."""
+    cells = _read_file(config.path, config)
+    last = int(cells.rows[-1])
+    if config.test_path is not None:
+        cells = stack(cells, _read_file(config.test_path, config), config)
+    return cells, last
+
+
+def _read_file(path: str, config: DataConfig) -> Cells:
     given = config.column_names
     cells = read_cells(
-        Path(config.path),
+        Path(path),
         given or [config.target],
         encoding=config.encoding,
         sheet=config.sheet,
@@ -57,9 +83,14 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     )
     if given and set(map(name_key, cells.columns)) != set(map(name_key, given)):
         raise UserError(
-            f"data.column_names is {listed(given)}, but {config.path} names its own columns: "
+            f"data.column_names is {listed(given)}, but {path} names its own columns: "
             f"{listed(cells.columns)}. Remove the setting."
         )
+    return cells
+
+
+def prepare_cells(cells: Cells, config: DataConfig, memory: Path | None = None) -> Prepared:
+    """Type the cells and identify their rows. This empties `cells.columns`, to save memory."""
     roles = find_roles(config, list(cells.columns))
     decimal = config.decimal or decimal_shown(cells.columns.values())
     style = Style(decimal, config.day_first, config.missing, cells.separator, bool(config.decimal))
@@ -89,7 +120,7 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
         decimal=style.decimal,
         day_first=style.day_first,
         missing=list(config.missing),
-        column_names=list(given),
+        column_names=list(config.column_names),
         notations={name: shown for name in features if (shown := columns[name].notation)},
     )
     keys = _identify(columns, roles, labels, rows, memory)
@@ -97,7 +128,8 @@ def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
     table = assign_units(replace(table, index=index), keys, config.copies, memory)
     extra = len(table) - len(pd.unique(table.copies))
     copies = [f"Found copies of other rows: {counted(extra, 'row')}."] if extra else []
-    return Prepared(table, keys, [*labels.notes, *cells.notes, *left_out, *unread, *copies])
+    notes = [*labels.notes, *cells.notes, *left_out, *unread, *copies]
+    return Prepared(table, keys, notes, labels.kept)
 
 
 def _keep_rows(columns: dict[str, Column], kept: np.ndarray) -> None:

@@ -20,7 +20,10 @@ from cvledger.data.reading.names import tidy
 if TYPE_CHECKING:
     from cvledger.config.schema import Kind
 
-_ARRAYS = ("y", "position", "unit", "copies", "time", "weight", "group_digest", "mark", "arrival")
+_ARRAYS = (
+    *("y", "position", "unit", "copies", "time", "weight", "group_digest"),
+    *("mark", "arrival", "in_test_file"),
+)
 _SCALARS = ("whole_units", "gap", "together", "copied_test_share")
 
 
@@ -86,6 +89,7 @@ class Table:
     `together` is data.copies, and `copied_test_share` the share of test rows that a training row
     copies. Until it is split, a table has each unit's lasting `mark`, each row's `arrival` (the
     version of the file that brought it), and the mark, arrival and class of `removed` rows.
+    With data.test_path it has `in_test_file` too.
     `gap` is the split's, which folds keep too unless they are given their own.
     """
 
@@ -106,6 +110,7 @@ class Table:
     copied_test_share: float = 0.0
     mark: np.ndarray | None = None
     arrival: np.ndarray | None = None
+    in_test_file: np.ndarray | None = None
     removed: np.ndarray = field(default_factory=lambda: np.zeros((0, 3), np.uint64))
 
     def __post_init__(self) -> None:

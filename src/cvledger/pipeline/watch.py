@@ -67,6 +67,8 @@ def watch(config: Config) -> dict[str, Document]:
     _mark_data(absolute(file))
     if not _is_dependency(Path(config.data.path), stage):
         rests_on["data"]["file"] = files.of(file)
+    if (second := config.data.test_path) and not _is_dependency(Path(second), stage):
+        rests_on["data"]["test_file"] = files.of(layout.data_file(second))
     files.save()
     return rests_on
 

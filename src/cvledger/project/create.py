@@ -1,5 +1,6 @@
 """`cvledger init DIR`: a new git and DVC project on the user's table."""
 
+import os
 import shutil
 import sys
 from collections import Counter
@@ -16,7 +17,7 @@ from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
 from cvledger.core.files import write_text
-from cvledger.project.survey import survey, tell
+from cvledger.project.survey import how_to_predict, survey, tell
 from cvledger.project.template import DATA_SETTINGS, families_for, lay_out, template
 from cvledger.project.tools import run_tool
 
@@ -36,30 +37,50 @@ def create(
 
     A time or a group is chosen from the rows, unless `given` has one or has `detect` false.
     A frame is stored as data/raw/data.parquet. The named levels of its index become columns.
+    `given["test_data"]` is a second file or frame: the test set, or else rows to predict.
     """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(
             f"{folder} exists and is not an empty folder, and init overwrites nothing. "
             "Give a new folder, or use --here inside a git and DVC project."
         )
+    with TemporaryDirectory() as scratch:
+        file = _as_file(data, Path(scratch, "data.parquet"))
+        if (second := given.get("test_data")) is not None:
+            given = given | {"test_data": _as_file(second, Path(scratch, "test.parquet"))}
+        _create(folder, file, given, metric)
+
+
+def _as_file(data: Any, spare: Path) -> Path:
     if isinstance(data, pd.DataFrame):
-        with TemporaryDirectory() as scratch:
-            file = Path(scratch, "data.parquet")
-            _save_frame(data, file)
-            return create(folder, file, given, metric)
-    file = data
+        _save_frame(data, spare)
+        return spare
+    if not isinstance(data, str | os.PathLike):
+        raise UserError(f"The data is of type {type(data).__name__}. Give a frame or a path.")
+    if not (file := Path(data).expanduser()).is_file():
+        raise UserError(f"There is no file {file}. Give the path of a table, or a frame.")
+    return file
+
+
+def _create(folder: Path, file: Path, given: dict[str, Any], metric: str | None) -> None:
     found = survey(file, given, metric)
     tell(found, file.name, DATA_SETTINGS)
     raw = layout.RAW / file.name
+    copies, paths = {raw: file}, {"path": raw.as_posix()}
+    if second := given.get("test_data"):
+        same_name = second.name.casefold() == file.name.casefold()
+        raw_second = layout.RAW / ("test-" * same_name + second.name)
+        copies[raw_second] = second
+        paths |= {} if found.unlabelled else {"test_path": raw_second.as_posix()}
     existed = folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        section = {"path": raw.as_posix(), **found.data}
-        lay_out(folder, section, found.schema, metric, log_target=found.skewed)
+        lay_out(folder, found.data | paths, found.schema, metric, log_target=found.skewed)
         shutil.copyfile(template() / "dvc.yaml", folder / "dvc.yaml")
         (folder / layout.RAW).mkdir(parents=True)
-        shutil.copyfile(file, folder / raw)
-        _put_under_version_control(folder, raw)
+        for copy, original in copies.items():
+            shutil.copyfile(original, folder / copy)
+        _put_under_version_control(folder, list(copies))
     except BaseException:
         shutil.rmtree(folder)
         if existed:
@@ -68,7 +89,9 @@ def create(
     families = " and ".join(families_for(found.schema))
     say(
         f"Made {folder}, with the families {families} and a sealed test set.",
-        f"It reads its own copy of the table, {raw}. Make later edits to that file.",
+        f"It reads its own copy of the table, {' and '.join(paths.values())}. "
+        f"Make later edits to {'that file' if len(paths) == 1 else 'those files'}.",
+        *([how_to_predict(raw_second)] if found.unlabelled else []),
         f"To change how a column is read, edit {DATA_SETTINGS.as_posix()} there.",
         f"Next: cd {folder} && dvc repro",
     )
@@ -93,13 +116,13 @@ def _to_arrow(values: pd.Series) -> pa.Array:
     return pa.array(values.astype(object).map(str, na_action="ignore"), from_pandas=True)
 
 
-def _put_under_version_control(folder: Path, raw: Path) -> None:
+def _put_under_version_control(folder: Path, raw: list[Path]) -> None:
     run_tool("git", "init", "--quiet", "--initial-branch=main", folder=folder)
     write_text(folder / ".dvc/config", _DVC_CONFIG)
     write_text(folder / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
     # DVC keeps the table, so that pushing the project to a git host does not publish it. It runs
     # in a process of its own, since importing it sets up logging and wraps sys.stdout.
-    run_tool(sys.executable, "-m", "dvc", "add", "--quiet", raw.as_posix(), folder=folder)
+    run_tool(sys.executable, "-m", "dvc", "add", "--quiet", *map(Path.as_posix, raw), folder=folder)
     identity = []
     try:
         run_tool("git", "var", "GIT_COMMITTER_IDENT", folder=folder)

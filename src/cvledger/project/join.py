@@ -16,7 +16,7 @@ from cvledger.config.editing import editing
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.errors import UserError
-from cvledger.project.survey import survey, tell
+from cvledger.project.survey import how_to_predict, survey, tell
 from cvledger.project.template import DATA_SETTINGS, lay_out, template
 
 _PIPELINE = Path("dvc.yaml")
@@ -24,17 +24,23 @@ _PIPELINE = Path("dvc.yaml")
 
 def join(file: Path, given: dict[str, Any], metric: str | None) -> None:
     file = _in_repository(file)
-    if reason := _obstacle(file, given):
-        raise UserError(f"{reason} Nothing was changed.")
+    files = {"path": file}
+    if second := given.get("test_data"):
+        files["test_path"] = _in_repository(second)
+    for each in files.values():
+        if reason := _obstacle(each, given):
+            raise UserError(f"{reason} Nothing was changed.")
     found = survey(file, given, metric)
     tell(found, file.name, layout.JOINED / DATA_SETTINGS)
-    path = Path(os.path.relpath(file, layout.JOINED.resolve())).as_posix()
+    if found.unlabelled:
+        say(how_to_predict(files.pop("test_path").relative_to(Path.cwd().resolve())))
+    home = layout.JOINED.resolve()
+    paths = {key: Path(os.path.relpath(each, home)).as_posix() for key, each in files.items()}
     before = _PIPELINE.read_bytes() if _PIPELINE.exists() else None
     try:
-        section = {"path": path, **found.data}
-        lay_out(layout.JOINED, section, found.schema, metric, log_target=found.skewed)
+        lay_out(layout.JOINED, found.data | paths, found.schema, metric, log_target=found.skewed)
         with editing(_PIPELINE) as pipeline:
-            _add_stages(pipeline, path)
+            _add_stages(pipeline, list(paths.values()))
         _check_graph()
     except BaseException:
         shutil.rmtree(layout.JOINED, ignore_errors=True)
@@ -87,14 +93,16 @@ def _obstacle(file: Path, given: dict[str, Any]) -> str | None:
     return None
 
 
-def _add_stages(pipeline: Any, data: str) -> None:
+def _add_stages(pipeline: Any, data: list[str]) -> None:
     ours = YAML().load(template() / _PIPELINE)
     if not pipeline.get("stages"):
         pipeline["stages"] = {}
     for name, stage in ours["stages"].items():
         stage.insert(1, "wdir", layout.JOINED.as_posix())
         if layout.RAW.as_posix() in stage["deps"]:
-            stage["deps"][stage["deps"].index(layout.RAW.as_posix())] = data
+            at = stage["deps"].index(layout.RAW.as_posix())
+            stage["deps"][at] = data[0]
+            stage["deps"].extend(data[1:])
         pipeline["stages"][layout.JOINED_PREFIX + name] = stage
     for plot in ours.get("plots", []):
         pipeline.setdefault("plots", []).append(_moved(plot))

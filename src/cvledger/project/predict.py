@@ -34,7 +34,7 @@ def predict_file(
     protected = [file]
     if root is not None:
         config = current_config(root)
-        protected.append(layout.data_file(config.data.path, root).resolve())
+        protected += [layout.data_file(path, root).resolve() for path in config.data.files.values()]
         if model is None:
             _check_is_current(root)
             encoding = encoding or config.data.encoding

@@ -13,8 +13,13 @@ from cvledger.data.splitting.split import Split
 def read_rows(data: DataConfig, root: Path = Path()) -> Prepared:
     """Read the file. Rows keep the identities that the project's last reading gave them."""
     (memory := root / layout.IDENTITIES).mkdir(parents=True, exist_ok=True)
-    located = data.model_copy(update={"path": str(layout.data_file(data.path, root))})
-    return prepare(located, memory=memory)
+    return prepare(located(data, root), memory=memory)
+
+
+def located(data: DataConfig, root: Path = Path()) -> DataConfig:
+    """Return the settings with paths that open from the working folder."""
+    paths = {key: str(layout.data_file(path, root)) for key, path in data.files.items()}
+    return data.model_copy(update=paths)
 
 
 def describe_split(split: Split, reading_notes: list[str]) -> dict[str, Any]:

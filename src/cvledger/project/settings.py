@@ -56,9 +56,10 @@ def checked(settings: Document, root: Path) -> Config:
     config = check(settings)
     check_settings(config.data, config.split, config.cv)
     check_grids(config)
-    if not layout.data_file(config.data.path, root).is_file():
-        hint = config.data.source or "Correct data.path, or fetch the file with `dvc pull`."
-        raise UserError(f"data.path is {config.data.path}, and there is no such file. {hint}")
+    for key, path in config.data.files.items():
+        if not layout.data_file(path, root).is_file():
+            hint = config.data.source or f"Correct data.{key}, or fetch the file with `dvc pull`."
+            raise UserError(f"data.{key} is {path}, and there is no such file. {hint}")
     return config
 
 

@@ -85,7 +85,7 @@ def _sides(search: FinishedSearch) -> tuple[Table, Sequence[Pair]]:
     schema, test = search.train.schema, search.test
     if not len(test):
         raise Skipped("This does not apply: there are no test rows.")
-    if search.method not in ("time", "column") and schema.group is None:
+    if search.method not in ("time", "column", "files") and schema.group is None:
         raise Skipped(
             "This does not apply: the test rows were drawn at random, so they differ from the "
             "training rows by chance alone."

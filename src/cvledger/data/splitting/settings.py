@@ -77,6 +77,12 @@ def _refuse_idle(
 def check_settings(data: DataConfig, split: SplitConfig, cv: CVConfig) -> None:
     """Raise UserError for whatever can be refused without the data."""
     time = ", ".join(data.time) or None if isinstance(data.time, list) else data.time
+    if data.test_path is not None:
+        for key, value in split.model_dump(exclude_defaults=True).items():
+            raise UserError(
+                f"split.{key} is {value!r}, which does nothing when data.test_path gives the "
+                "test rows. Remove one of them."
+            )
     split_method(split, time=time, group=data.group)
     check_folds(cv, time=time, group=data.group)
     try:

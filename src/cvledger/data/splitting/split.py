@@ -34,6 +34,7 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     """Split the rows. Only under `random` does the result depend on their order in the file."""
     table, schema = prepared_table, prepared_table.schema
     method = split_method(config, time=schema.time, group=schema.group)
+    method = method if table.in_test_file is None else "files"
     if config.stratify and not schema.classes:
         raise UserError("split.stratify is true, but a regression has no classes. Remove it.")
     identity = keys.identity[table.position]
@@ -43,6 +44,9 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     else:
         if method == "column":
             table, is_test, notes = _by_column(table, config)
+            is_train = ~is_test
+        elif method == "files":
+            is_test, notes = _by_file(table), ["as the two files give them"]
             is_train = ~is_test
         elif config.test_size == 0:
             is_train, is_test, notes = np.ones(len(table), bool), np.zeros(len(table), bool), [""]
@@ -61,7 +65,7 @@ def split_table(prepared_table: Table, keys: RowKeys, config: SplitConfig) -> Sp
     copied = np.isin(table.copies[test], table.copies[train]).sum()
     share = float(copied / len(test)) if copied >= 5 else 0.0  # A few prove nothing.
     table = replace(table, gap=config.gap, copied_test_share=share)
-    table = replace(table, mark=None, arrival=None, removed=table.removed[:0])
+    table = replace(table, mark=None, arrival=None, in_test_file=None, removed=table.removed[:0])
     return Split(table.take(train), replace(table, aside={}).take(test), method, notes)
 
 
@@ -184,20 +188,41 @@ def _by_column(table: Table, config: SplitConfig) -> tuple[Table, np.ndarray, li
             copies = connect(table.copies, all_copies(table, obvious))
             unit = copies if table.together == "all" else obvious
             table = replace(table, unit=unit, copies=copies)
+    _check_given(table, is_test, f"split.column is '{name}'", "the column")
+    return table, is_test, [f"as column '{name}' gives them"]
+
+
+def _by_file(table: Table) -> np.ndarray:
+    is_test, classes = np.asarray(table.in_test_file), table.schema.classes
+    if is_test.all() or not is_test.any():
+        setting = "data.path" if is_test.any() else "data.test_path"
+        raise UserError(f"No row of {setting} has a label. Give a file that has them.")
+    if classes and not np.isin(table.y[is_test], table.y[~is_test]).any():
+        theirs = listed(classes[code] for code in np.unique(table.y[is_test]))
+        raise UserError(
+            f"The rows of data.test_path are labelled {theirs}, and no training row is. "
+            "Spell the labels alike in both files."
+        )
+    _check_given(table, is_test, "data.test_path gives a split", "the files")
+    return is_test
+
+
+def _check_given(table: Table, is_test: np.ndarray, claim: str, source: str) -> None:
+    """Refuse a given split that breaks the rule of data.time or data.group."""
+    schema, fix = table.schema, f"Mend {source}, or remove one of the settings."
     if table.time is not None:
         if table.time[~is_test].max() > table.time[is_test].min():
             raise UserError(
-                f"split.column is '{name}', which trains on rows later than some test rows "
-                f"(data.time is '{schema.time}'). Mend the column, or remove one of the settings."
+                f"{claim}, which trains on rows later than some test rows "
+                f"(data.time is '{schema.time}'). {fix}"
             )
     elif (groups := table.group_digest) is not None and (
         shared := len(np.intersect1d(groups[is_test], groups[~is_test]))
     ):
         raise UserError(
-            f"split.column is '{name}', which puts {counted(shared, 'group')} of "
-            f"'{schema.group}' on both sides. Mend the column, or remove one of the settings."
+            f"{claim}, which puts {counted(shared, 'group')} of '{schema.group}' on both sides. "
+            + fix
         )
-    return table, is_test, [f"as column '{name}' gives them"]
 
 
 def _check_sides(table: Table, train: np.ndarray, test: np.ndarray) -> list[str]:
