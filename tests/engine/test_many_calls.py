@@ -8,6 +8,7 @@ import time
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from engine.own import Model, Noise
 from engine.plain import assert_same_result, calls, evaluator, search, table
 from engine.test_own_code import hits_of_one_class, keeping
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest, f_classif, mutual_info_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
@@ -198,6 +200,22 @@ def test_a_copy_in_another_process_leaves_the_workers_alone(workers):
     assert (child.exitcode, workers()) == (0, waiting)
     assert_same_result(run(pickle.loads(pickle.dumps(kept)), scaled(C=5)), expected)
     kept.close()
+
+
+def test_a_thread_starts_workers_only_for_library_code_that_draws_random_numbers(here):
+    def start(function):
+        return search(make_pipeline(SelectKBest(function, k=2), LogisticRegression()), [{}])
+
+    class Started(Exception):
+        pass
+
+    with (
+        mock.patch.object(execution.local.KeptWorkers, "run", side_effect=Started),
+        ThreadPoolExecutor(1) as thread,
+    ):
+        assert thread.submit(start, f_classif).result().errors == [None]
+        with pytest.raises(Started):
+            thread.submit(start, mutual_info_classif).result()
 
 
 def slow_accuracy(y, predicted):

@@ -61,7 +61,7 @@ def test_the_default_finds_a_rare_class(name, rare):
 def test_the_default_leaves_balanced_classes_alone_and_serves_the_metric_otherwise():
     metric, y = get_metric("matthews_corrcoef", n_classes=2), np.arange(100) % 2
     assert auto_rule(y, metric) is None
-    assert auto_rule(y, metric, weight=np.where(y, 1.0, 9)).metric_name == metric.name
+    assert auto_rule(y, metric, weight=np.where(y, 1.0, 9)).metric.name == metric.name
 
 
 @pytest.mark.parametrize("own", [False, True])

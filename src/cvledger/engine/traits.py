@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -51,8 +52,9 @@ def traits_of(estimator: Any) -> Traits:
     parts = _parts(estimator)
     read_only = bool(parts) and all(_package(p) in _READ_ONLY and _copies(p) for p in parts)
     seeded = not any(map(_lacks_seed, parts))
-    may_draw = not (read_only and seeded) or any(map(_is_function, parts))
-    return Traits(any(map(_is_own, parts)), read_only, seeded, may_draw)
+    own_code = any(map(_is_own, parts))
+    may_draw = own_code or not seeded or any(map(_takes_seed, filter(_is_function, parts)))
+    return Traits(own_code, read_only, seeded, may_draw)
 
 
 def runs_own_code(estimator: Any) -> bool:
@@ -187,6 +189,13 @@ def _copies(part: Any) -> bool:
         name.startswith(("copy", "inplace")) and value is (name == "inplace")
         for name, value in part.items()
         if isinstance(name, str)
+    )
+
+
+def _takes_seed(function: Any) -> bool:
+    """True for `mutual_info_classif`, and false for `f_classif`, which draws nothing."""
+    return (
+        not isinstance(function, FunctionType) or "random_state" in signature(function).parameters
     )
 
 

@@ -34,10 +34,6 @@ class Rule:
         """The outputs that it can cut, in order of preference. A fixed number is a probability."""
         return ("proba", "score") if self.number is None else ("proba",)
 
-    @property
-    def metric_name(self) -> str | None:
-        return self.metric.name if self.metric else None
-
     def choose(self, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None = None) -> float:
         """Return the threshold: rows with `score >= threshold` are flagged.
 
