@@ -42,7 +42,7 @@ class Runner:
         self._call = -1
         self._fold: Fold | None = None
         # A cycle of references would hold the tables until Python's next full collection.
-        runner: Runner = weakref.proxy(self)
+        runner: Any = weakref.proxy(self)
         self._preprocessor = Preprocessor(partial(Runner._fitting, runner))
         self._equal_tables = EqualTables()
         self._corpora = Corpora()
