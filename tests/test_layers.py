@@ -17,6 +17,7 @@ LAYERS = [
     {"ledger"},
     {"studies"},
     {"model"},
+    {"strategies"},
     {"engine"},
     {"inference"},
     {"metrics", "data"},
@@ -28,6 +29,7 @@ HOMES = {
     "hydra": {"config"},
     "omegaconf": {"config"},
     "dvc": {"project"},
+    "optuna": {"strategies"},
 }
 
 

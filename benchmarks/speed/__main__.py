@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.speed import cluster, growth, peers, unseen
+from benchmarks.speed import cluster, growth, peers, racing, unseen
 from benchmarks.speed.timing import Effort, print_table
 from benchmarks.speed.workloads import CHECKOUT
 
@@ -17,6 +17,7 @@ CASES = {
     "leave_one_out": peers.leave_one_out,
     "nothing_shared": peers.nothing_shared,
     "widened": peers.widened,
+    "race": racing.racing,
     "unseen": unseen.unseen,
     "rows": growth.rows,
     "candidates": growth.candidates,

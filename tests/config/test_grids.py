@@ -32,7 +32,8 @@ def test_a_counted_range_rises_from_end_to_end(low, more, count, log):
     [
         {"from": 2, "to": 1, "step": 1},
         {"from": 0, "to": 1, "count": 3, "log": True},
-        {"from": 0, "to": 1},
+        {"from": 0, "to": 1, "log": True},
+        {"from": 0},
         {"from": 0, "to": 1, "step": 1e-12},
     ],
 )

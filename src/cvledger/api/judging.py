@@ -40,6 +40,11 @@ def _chosen(session: Session, history: History, tried: PoolTry) -> Chosen:
             f"{tried.candidate.name} is among the tries that are left out of the correction, as "
             f"{tried.left_out}. Evaluate it on the project's folds."
         )
+    if stopped := tried.candidate.stopped:
+        raise UserError(
+            f"{tried.candidate.name} was stopped {stopped}, so it has no score. Give it all folds "
+            f"with project.evaluate(project['{tried.key}'].estimator), and use that try."
+        )
     chosen = as_winner(history, session.pool(history), tried, session.rows.tuning.rule)
     if chosen.record.format == 1:  # It was stored without a check for leaks.
         chosen.record.leaks = find_leaks(session.rows.train)
@@ -167,17 +172,19 @@ def leaderboard(pool: Pool, corrected: int) -> pd.DataFrame:
     lines = []
     for tried in pool.tries.values():
         origin = tried.record.origin if tried.record else None
+        stopped, partial = tried.candidate.stopped, 0 < tried.coverage < 0.995
         remarks = [
             f"discarded: {tried.discarded}" if tried.discarded else "",
             "suspected_leak" if tried.leaks else "",
             f"left out, as {tried.left_out}" if tried.left_out else "",
-            f"on {tried.coverage:.0%} of the rows" if 0 < tried.coverage < 0.995 else "",
+            f"stopped {stopped}" if stopped else "",
+            f"on {tried.coverage:.0%} of the rows" if partial and not stopped else "",
         ]
         lines.append(
             {
                 "key": tried.key,
                 "name": tried.candidate.name,
-                "score": scores.get(tried.key, np.nan),
+                "score": np.nan if stopped else scores.get(tried.key, np.nan),
                 "user": tried.search.tag("user"),
                 "time": iso_time(origin.time if origin else tried.search.time),
                 "source": (origin.source if origin else tried.search.tag("source")) or "pipeline",

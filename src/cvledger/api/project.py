@@ -15,6 +15,7 @@ from cvledger.api.refitting import Source, spec_of
 from cvledger.api.session import ProjectRows, Session
 from cvledger.api.tries import Try, html_table
 from cvledger.config.schema import CVConfig
+from cvledger.config.strategy import AS_ONE_GRID
 from cvledger.core import layout
 from cvledger.core.console import counted, say
 from cvledger.core.errors import UserError
@@ -134,7 +135,7 @@ class Project:
         tried = _find(pool, key)
         if self._best_engineered and self._best_engineered.key == tried.key:
             return self._best_engineered
-        score = np.nan if tried.left_out else pool.scores()[pool.members.index(tried)]
+        score = pool.scores()[pool.members.index(tried)] if pool.is_ranked(tried.key) else np.nan
         name, source = tried.candidate.name, self._sources.get(tried.key)
         return Try(tried.key, name, float(score), self, self._session.rows.tuning, source)
 
@@ -232,6 +233,7 @@ class Project:
         search = {"seed": settings["search"]["seed"], "sample": None, "select": "best"}
         if (size := settings["search"].get("stopping_size")) != self._config.search.stopping_size:
             search["stopping_size"] = size
+        search |= {k: v for k, v in AS_ONE_GRID.items() if getattr(self._config.search, k) != v}
         changed = write_family(self.folder, name, spec, search, CVConfig(**settings["cv"]))
         if found.record.data != table_digest(self._session.rows.train):
             say("The rows or features have changed since that try, so its rerun may be a new one.")

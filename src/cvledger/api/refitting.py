@@ -67,7 +67,7 @@ def check_predicts_as_then(
 ) -> None:
     """Refuse a rebuilt candidate unless it gives the try's own out-of-fold predictions."""
     config = source.config
-    tuning = Tuning.of(config, source.train, source.plan)
+    tuning = Tuning.of(config, source.train, source.plan).as_one_grid()
     made = tuning.run(config.compute, train_scores=False).result.predictions
     now, then = made.of(0), stored.of(tried.index)
     kind = finest(then)

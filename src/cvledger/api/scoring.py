@@ -11,6 +11,7 @@ from cvledger.api.outside import out_of_fold
 from cvledger.api.refitting import Source, with_features
 from cvledger.api.session import Session
 from cvledger.config.check import check
+from cvledger.config.strategy import AS_ONE_GRID
 from cvledger.core.digest import digest
 from cvledger.core.errors import UserError
 from cvledger.core.evaluation import CandidateRecord, Evaluation
@@ -49,19 +50,22 @@ def fit_and_enter(
     # Columns of the type `category` are meant for an estimator that reads them itself.
     encode = not any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
     plan = plan_for(estimator, {} if grid is None else grid, config.search, train, encode=encode)
+    tuning = replace(tuning, train=train, plan=plan)
+    searching = session.begin()
+    if grid is not None:
+        with session.ledger(fresh=False):
+            barred = searching.discarded_names() if config.search.strategy == "race" else ()
+        tuned = tuning.run(config.compute, fit_cache(config, session.root), barred=barred)
+    elif engineered:
+        tuned = tuning.run(config.compute, train_scores=False)
+    else:
+        tuned = tuning.finish(session.evaluator.run(plan.candidates))
+    plan = tuned.tuning.plan
     for record in plan.records if engineered else ():
         record.spec, record.obstacle = None, ENGINEERED
         record.name += f" on {frame.shape[1]:,} columns"
         record.params |= {"columns": ", ".join(map(str, frame.columns))[:500]}
         record.settings += digest(list(frame.columns))
-    tuning = replace(tuning, train=train, plan=plan)
-    session.begin()
-    if grid is not None:
-        tuned = tuning.run(config.compute, fit_cache(config, session.root))
-    elif engineered:
-        tuned = tuning.run(config.compute, train_scores=False)
-    else:
-        tuned = tuning.finish(session.evaluator.run(plan.candidates))
     evaluation = session.enter(tuned, engineered=engineered)
     pairs = zip(evaluation.candidates, plan.candidates, strict=True)
     sources = {record.key: Source(candidate, train, config) for record, candidate in pairs}
@@ -71,9 +75,10 @@ def fit_and_enter(
 def _tuning(session: Session, settings: dict[str, Any]) -> Tuning:
     """Return the project's tuning with these keys of the `search` section changed.
 
-    search.sample and search.select describe the pipeline's grids, so they hold only if given.
+    search.sample, search.select and the strategy suit the pipeline's grids, so they hold only if
+    given.
     """
-    tuning, plain = session.rows.tuning, {"sample": None, "select": "best"}
+    tuning, plain = session.rows.tuning, {**AS_ONE_GRID, "sample": None, "select": "best"}
     if not settings:
         search = tuning.config.search.model_copy(update=plain)
         return replace(tuning, config=tuning.config.model_copy(update={"search": search}))

@@ -37,7 +37,7 @@ class Try:
 
     `key`, `name` and `score` are known at once. The rest is read from the ledger when asked for,
     so it allows for every try made until then, by anyone. It is None for a try that is left out
-    of the correction.
+    of the correction, or that its search stopped early.
     """
 
     key: str
@@ -65,13 +65,13 @@ class Try:
     def rank(self) -> int | None:
         """Its place in the pool, from 1."""
         pool = self._pool()
-        return pool.rank(self.key) if self.key in pool.places else None
+        return pool.rank(self.key) if pool.is_ranked(self.key) else None
 
     @property
     def gain(self) -> Gain | None:
         """What it gains over the try that led the pool before it. The first try has none."""
         pool = self._pool()
-        found = gain_over_leader_before(pool, self.key) if self.key in pool.places else None
+        found = gain_over_leader_before(pool, self.key) if pool.is_ranked(self.key) else None
         return Gain(found.value, found.low, found.high) if found else None
 
     @property
@@ -117,7 +117,7 @@ class Try:
 
     def _estimate(self) -> Estimate | None:
         pool = self._pool()
-        return estimate(*pool.replay(self.key)) if self.key in pool.places else None
+        return estimate(*pool.replay(self.key)) if pool.is_ranked(self.key) else None
 
     def __repr__(self) -> str:
         return f"<Try {self.key}: {self.name}, {self.metric} {number(self.score)}>"

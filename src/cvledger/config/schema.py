@@ -1,5 +1,6 @@
 """Every setting, with its type, its default and its limits."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
@@ -14,6 +15,20 @@ def _as_list(value: Any) -> Any:
     return [] if value is None else value if isinstance(value, list | tuple) else [value]
 
 
+def seconds_in(duration: Any) -> float:
+    """Read a time such as 90s, 10m or 1.5h."""
+    found = re.fullmatch(r"(\d+\.?\d*) ?([smh])", str(duration))
+    if not found or not float(found[1]):
+        raise ValueError("give a time above 0 with its unit, such as 90s, 10m or 1.5h")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2]]
+
+
+def _as_duration(value: Any) -> Any:
+    seconds_in(value)
+    return value
+
+
+Duration = Annotated[str, BeforeValidator(_as_duration)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Names = Annotated[list[Text], BeforeValidator(_as_list)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -113,7 +128,11 @@ class SearchConfig(Section):
     metric: str | None = None
     also: Names = []
     select: Literal["best", "one_std_err"] = "best"
+    strategy: Literal["grid", "race", "optuna"] = "grid"
     sample: Count | None = None
+    sampler: dict[str, Any] | None = None
+    time_limit: Duration | None = None
+    fit_time_limit: Duration | None = None
     stopping_size: Annotated[float, Field(gt=0, lt=1)] | None = None
     accepted_leaks: Names = []
     tune_on_test_rows: bool = False

@@ -26,6 +26,8 @@ class CandidateRecord(BaseModel):
     fit_time: float | None = None
     threshold: float | None = None
     error: str | None = None
+    # When and why it got no more folds. It then has no `scores`, and cannot win.
+    stopped: str | None = None
     leak: str | None = None  # why its predictions look too good to be honest
 
     key: str = ""  # of the try: these predictions, on these rows and folds
@@ -34,7 +36,7 @@ class CandidateRecord(BaseModel):
 
 @dataclass
 class Evaluation:
-    """Candidates that were chosen together and share their folds."""
+    """Candidates that share their folds. They were chosen together, unless `one_by_one`."""
 
     candidates: list[CandidateRecord]
     predictions: Predictions
@@ -47,3 +49,4 @@ class Evaluation:
     notes: list[str]
     warnings: dict[str, int]
     obeys_rules: bool = True  # whether the folds keep groups whole and time in order
+    one_by_one: bool = False  # each was chosen knowing the scores of those before it

@@ -61,12 +61,16 @@ class OutOfFold:
     A pool lists these oldest first. The tries of one were chosen together, knowing the scores of
     all earlier ones. `with_previous` says that they were chosen together with the one before too,
     as the tries that a race stopped after one fold were with those that it stopped after two.
+
+    `share` is below 1 for tries that were stopped under repeated folds: it is the share of the
+    predictions for their rows that they made.
     """
 
     row: np.ndarray
     fold: np.ndarray
     values: np.ndarray
     with_previous: bool = False
+    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,15 @@ class Predictions:
         return {
             kind: values[number] for kind, values in self.outputs.items() if self.has[kind][number]
         }
+
+    def slots_of(self, number: int) -> tuple[np.ndarray | slice, Outputs]:
+        """Return the slots of the folds that this candidate ran on, and its outputs there."""
+        slots = slice(None) if self.scored[number].all() else self.scored[number][self.fold]
+        return slots, {kind: values[slots] for kind, values in self.of(number).items()}
+
+    def take(self, numbers: np.ndarray) -> "Predictions":
+        outputs, has = ({k: v[numbers] for k, v in d.items()} for d in (self.outputs, self.has))
+        return Predictions(self.row, self.fold, outputs, has, self.scored[numbers])
 
     def read(self, kinds: Sequence[Output]) -> tuple[OutOfFold, np.ndarray]:
         """Return each candidate's first output among `kinds`, and a mask of those that have one."""

@@ -1,10 +1,12 @@
 """Gets candidates fitted on folds, from the cache or anew, and gathers the results into arrays."""
 
 import itertools
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial
+from math import inf
 
 import numpy as np
 from sklearn import get_config
@@ -22,33 +24,41 @@ Progress = Callable[[int, int], None]
 
 
 class Fits:
-    """The results of the `wanted` fits. Scores, by name, and times are (candidates, folds).
+    """The results of the `finished` fits. That mask, scores and times are (candidates, folds).
 
     `faulty` holds, by (candidate, fold), the results that have an error or a fault.
     """
 
-    def __init__(self, splits: Splits, wanted: np.ndarray) -> None:
-        self._validation, self._wanted = [rows for _, rows in splits], wanted
+    def __init__(self, splits: Splits, candidates: int) -> None:
+        self._splits, self._validation = splits, [rows for _, rows in splits]
+        self.finished = np.zeros((candidates, len(splits)), dtype=bool)
         self._edges = np.cumsum([0, *map(len, self._validation)]).tolist()
         self._outputs: Outputs = {}
         self._given: dict[Output, np.ndarray] = {}
-        unscored = partial(np.full, wanted.shape, np.nan)
+        unscored = partial(np.full, self.finished.shape, np.nan)
         self.scores: dict[str, np.ndarray] = defaultdict(unscored)
         self.train_scores: dict[str, np.ndarray] = defaultdict(unscored)
-        self.fit_time, self.score_time = np.zeros(wanted.shape), np.zeros(wanted.shape)
+        self.fit_time, self.score_time = np.zeros((2, *self.finished.shape))
         self.faulty: dict[tuple[int, int], FitResult] = {}
         self.warnings: Counter[str] = Counter()
         self.done = self.reused = 0
 
+    def __len__(self) -> int:
+        return len(self.finished)
+
+    def _make_room(self, kind: Output, like: np.ndarray, width: tuple[int, ...]) -> None:
+        if kind not in self._outputs:
+            shape = len(self), self._edges[-1], *width
+            self._outputs[kind] = np.zeros(shape, like.dtype if kind == "label" else float)
+            self._given[kind] = np.zeros(self.finished.shape, dtype=bool)
+
     def add(self, candidate: int, fold: int, result: FitResult) -> None:
         for kind, values in result.outputs.items():
-            if kind not in self._outputs:
-                shape = len(self._wanted), self._edges[-1], *values.shape[1:]
-                self._outputs[kind] = np.zeros(shape, values.dtype if kind == "label" else float)
-                self._given[kind] = np.zeros(self._wanted.shape, dtype=bool)
+            self._make_room(kind, values, values.shape[1:])
             self._outputs[kind][candidate, self._edges[fold] : self._edges[fold + 1]] = values
             self._given[kind][candidate, fold] = True
         place = candidate, fold
+        self.finished[place] = True
         for name, score in result.scores.items():
             self.scores[name][place] = score
         for name, score in result.train_scores.items():
@@ -60,12 +70,45 @@ class Fits:
         self.done += 1
         self.reused += result.reused
 
+    def include(self, other: "Fits", numbers: np.ndarray) -> None:
+        """Add the fits of `other`, whose candidates have these `numbers` here."""
+        self._copy(other, np.arange(len(other)), numbers)
+        self.warnings.update(other.warnings)
+        self.done, self.reused = self.done + other.done, self.reused + other.reused
+
+    def take(self, numbers: np.ndarray) -> "Fits":
+        """Return these candidates' fits. The counts and warnings stay those of all."""
+        taken = Fits(self._splits, len(numbers))
+        taken._copy(self, numbers, np.arange(len(numbers)))
+        taken.warnings, taken.done, taken.reused = self.warnings, self.done, self.reused
+        return taken
+
+    def _copy(self, other: "Fits", theirs: np.ndarray, ours: np.ndarray) -> None:
+        tables = [(self.finished, other.finished)]
+        tables += [(self.fit_time, other.fit_time), (self.score_time, other.score_time)]
+        tables += [(self.scores[name], table) for name, table in other.scores.items()]
+        tables += [(self.train_scores[name], table) for name, table in other.train_scores.items()]
+        for kind, values in other._outputs.items():
+            self._make_room(kind, values, values.shape[2:])
+            tables.append((self._given[kind], other._given[kind]))
+        finished = other.finished[theirs]
+        for fold in np.flatnonzero(finished.any(axis=0)):
+            target, source = ours[finished[:, fold]], theirs[finished[:, fold]]
+            slots = slice(self._edges[fold], self._edges[fold + 1])
+            for table, given in tables:
+                table[target, fold] = given[source, fold]
+            for kind, values in other._outputs.items():
+                self._outputs[kind][target, slots] = values[source, slots]
+        number = dict(zip(theirs.tolist(), ours.tolist(), strict=True))
+        self.faulty |= {(number[c], f): r for (c, f), r in other.faulty.items() if c in number}
+
     def predictions(self) -> Predictions:
-        """A candidate has an output only if it gave it on every wanted fold."""
+        """A candidate has an output only if it gave it on every finished fold."""
         outputs = dict(sorted(self._outputs.items()))
-        has = {kind: (self._given[kind] == self._wanted).all(axis=1) for kind in outputs}
+        begun = self.finished.any(axis=1)
+        has = {kind: (self._given[kind] == self.finished).all(axis=1) & begun for kind in outputs}
         fold = np.repeat(np.arange(len(self._validation)), np.diff(self._edges))
-        return Predictions(np.concatenate(self._validation), fold, outputs, has, self._wanted)
+        return Predictions(np.concatenate(self._validation), fold, outputs, has, self.finished)
 
 
 class Collector:
@@ -92,11 +135,15 @@ class Collector:
         wanted: np.ndarray | None = None,
         progress: Progress | None = None,
         on_error: Callable[[int, int, FitResult], None] | None = None,
+        deadline: float = inf,
     ) -> Fits:
-        """`wanted` is (candidates, folds), by default all. `on_error` may raise to stop early."""
+        """`wanted` is (candidates, folds), by default all. `on_error` may raise to stop early.
+
+        The first result after the `deadline`, a `time.monotonic`, is the last.
+        """
         if wanted is None:
             wanted = np.ones((len(chains), len(self.job.splits)), dtype=bool)
-        stored, fits, total = self._stored, Fits(self.job.splits, wanted), int(wanted.sum())
+        stored, fits, total = self._stored, Fits(self.job.splits, len(chains)), int(wanted.sum())
         call = Call(next(self._calls), get_config(), cached=stored is not None)
         names = stored.names(chains, call.config) if stored else [None] * len(chains)
         report = progress or (lambda done, total: None)
@@ -127,6 +174,8 @@ class Collector:
                         on_error(candidate, task.fold, result)
                     fits.add(candidate, task.fold, result)
                 report(fits.done, total)
+                if time.monotonic() >= deadline:
+                    break
         return fits
 
     def close(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,12 @@ from cvledger.core.predictions import Predictions
 from cvledger.data.splitting.stopping import StoppingRows
 from cvledger.engine.cache import FitCache
 from cvledger.engine.candidates import Candidate
-from cvledger.engine.collector import Collector, Progress
+from cvledger.engine.collector import Collector, Fits, Progress
 from cvledger.engine.executors.execution import Resources
 from cvledger.engine.fitting import SEED
 from cvledger.engine.job import Job, Splits
 from cvledger.engine.outputs import OutputScorer
-from cvledger.engine.planning import make_chains
+from cvledger.engine.planning import StepChain, make_chains
 from cvledger.engine.scores import Scores, score_predictions
 from cvledger.metrics.metric import Metric
 
@@ -58,6 +59,7 @@ class Evaluator:
         n_jobs: int = -1,
         scheduler: str | None = None,
         cache: FitCache | None = None,
+        fit_seconds: float | None = None,
     ) -> None:
         if isinstance(X, pd.DataFrame):
             X = X.copy(deep=False)  # Under copy-on-write, the caller's edits then stay theirs.
@@ -70,8 +72,21 @@ class Evaluator:
             train_scores=train_scores,
             cached=cache is not None,
         )
-        job = Job(X, y, splits, self._scorer, weight, seed=SEED, stopping=stopping)
+        job = Job(
+            X,
+            y,
+            splits,
+            self._scorer,
+            weight,
+            seed=SEED,
+            stopping=stopping,
+            fit_seconds=fit_seconds,
+        )
         self._collector = Collector(job, Resources(n_jobs, scheduler), cache)
+
+    @property
+    def splits(self) -> Splits:
+        return self._collector.job.splits
 
     def run(
         self,
@@ -91,11 +106,24 @@ class Evaluator:
             wanted, shape = np.array(wanted, dtype=bool), (len(candidates), len(job.splits))
             if wanted.shape != shape or not wanted.any(axis=1).all():
                 raise ValueError(f"wanted must have the shape {shape}, and a fold in each row")
-        fits = self._collector.collect(make_chains(candidates), wanted, progress)
+        return self.score(self.fit(make_chains(candidates), wanted, progress))
 
+    def fit(
+        self,
+        chains: list[StepChain],
+        wanted: np.ndarray | None = None,
+        progress: Progress | None = None,
+        deadline: float = inf,
+    ) -> Fits:
+        """The first half of `run`, for a caller that gathers the fits of many calls."""
+        return self._collector.collect(chains, wanted, progress, deadline=deadline)
+
+    def score(self, fits: Fits) -> SearchResult:
+        """The second half of `run`."""
+        job, metrics = self._collector.job, self._metrics
         predictions = fits.predictions()
         _, readable = predictions.read(metrics[0].reads)
-        errors: list[str | None] = [None] * len(candidates)
+        errors: list[str | None] = [None] * len(fits)
         for (candidate, _), result in sorted(fits.faulty.items()):
             causes = [result.error, *map(result.faults.get, metrics[0].reads)]
             if not readable[candidate]:

@@ -70,6 +70,8 @@ class Job:
     """Seeds the global generators before each step, for code that takes no `random_state`."""
     stopping: StoppingRows | None = None
     """Splits off the rows that a booster stops on. Without it, `fit` is called as it stands."""
+    fit_seconds: float | None = None
+    """A task that takes longer is ended, and its candidate fails."""
 
 
 def describe(error: BaseException) -> str:

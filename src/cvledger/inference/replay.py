@@ -30,7 +30,8 @@ class Replay:
 
     Tries are numbered through all blocks. The draws depend on block `on` and the seed alone. A
     score that is undefined, for a failed try or in a draw that lacks a class, is NaN. Each try is
-    scored on the rows that it has, and `coverage` (tries,) is their share of all rows' weight.
+    scored on the rows that it has, and `coverage` (tries,) is their share of all rows' weight,
+    times its block's `share`.
     """
 
     def __init__(
@@ -68,6 +69,8 @@ class Replay:
             for block, numbers in self._merged:
                 self._rescore(block, self._plain, numbers)
                 self.coverage[numbers] = self._mass(block).sum() / whole
+        self._share = np.repeat([tries.share for tries in pool], np.diff(self.starts))
+        self.coverage *= self._share
         self.scores, self.small_fold_bias = self._plain.scores, self._plain.bias
         self.inside, self.outside = self._plain.inside, self._plain.outside
         failed = ~np.isfinite(self.scores)
@@ -90,7 +93,7 @@ class Replay:
             if len(numbers):
                 donors = partial.choose_donors(self._plain, numbers, whole, self.known)
                 with np.errstate(all="ignore"):
-                    there, shares = self._on_slots_of(block, donors), self._shares(block)
+                    there, shares = self._on_slots_of(block, donors), self._shares(block, numbers)
                 tries[numbers] = partial.completed(tries[numbers], tries[donors], there, shares)
         return tries
 
@@ -180,11 +183,12 @@ class Replay:
         row, first = np.unique(block.row, return_index=True)
         return np.bincount(self.draws.bundle[row], block.mass[first], self.draws.size)
 
-    def _shares(self, block: Block) -> list[np.ndarray]:
-        """The share of the rows that a block covers: in all, inside and outside each draw."""
+    def _shares(self, block: Block, numbers: np.ndarray) -> list[np.ndarray]:
+        """The share that these tries of a block cover: in all, inside and outside each draw."""
         covered, whole = self._mass(block), self._mass(self._home)
         sides = np.ones((self.draws.size, 1)), self.draws.inside, self.draws.outside
-        return [covered @ side / (whole @ side) for side in sides]
+        overall, *drawn = (np.outer(self._share[numbers], covered @ s / (whole @ s)) for s in sides)
+        return [overall[:, 0], *drawn]
 
     def _on_slots_of(self, block: Block, numbers: np.ndarray) -> Rescored:
         """Score tries that cover all rows on the rows of `block` alone, and under its folds."""
@@ -193,7 +197,12 @@ class Replay:
         for home, index in map(self.place, distinct):
             own = self.blocks[home]
             slot[own.row] = np.arange(len(own.row))
-            values.append(own.values(slice(index, index + 1))[0, slot[block.row]])
+            slots = slot[block.row]
+            if len(own.row) > len(self._index):  # Of a row's repeats, take that in the same fold.
+                places = (one.fold.astype(np.int64) * len(slot) + one.row for one in (block, own))
+                _, ours, theirs = np.intersect1d(*places, return_indices=True)
+                slots[ours] = theirs
+            values.append(own.values(slice(index, index + 1))[0, slots])
         tries = OutOfFold(block.row, block.fold, np.stack(values))
         [there], _ = merge_blocks(self.metric, self._rows, [tries], block.row, block.rule)
         scored = Rescored.undefined(len(distinct), self.draws.inside.shape[1])

@@ -49,12 +49,12 @@ def _directions(size: int) -> np.ndarray:
 
 def sketches(predictions: Predictions, scale: float) -> list[list[float]]:
     """Return each candidate's sketch on the folds that it ran on. A failed one's is empty."""
-    found = []
-    for number, scored in enumerate(predictions.scored):
-        outputs = predictions.of(number)
-        if not scored.all():
-            outputs = {kind: v[scored[predictions.fold]] for kind, v in outputs.items()}
-        found.append(sketch(outputs, scale) if outputs else [])
+    found: list[list[float]] = [[] for _ in predictions.scored]
+    for number in np.lexsort(predictions.scored.T).tolist():  # Equal folds share directions.
+        if outputs := predictions.slots_of(number)[1]:
+            found[number] = sketch(outputs, scale)
+        if outputs and not (scored := predictions.scored[number]).all():
+            found[number][0] += 1 + int(digest(scored)[:4], 16)  # Other folds make another try.
     return found
 
 

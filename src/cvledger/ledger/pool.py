@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -82,9 +83,14 @@ class Pool:
             return np.empty(0)
         return self.replay(max(self.members, key=lambda tried: tried.coverage).key)[0].scores
 
+    def is_ranked(self, key: str) -> bool:
+        """Tell whether a try has a score to compare. A stopped one counts only as a chance."""
+        return key in self.places and not self.tries[key].candidate.stopped
+
     def contenders(self, *, with_leaks: bool = True) -> np.ndarray:
         """Return the numbers of the members that may lead."""
         free = [n for n, tried in enumerate(self.members) if tried.discarded is None]
+        free = [n for n in free if not self.members[n].candidate.stopped]
         free = [n for n in free if with_leaks or not self.members[n].leaks]
         widest = max((self.members[n].coverage for n in free), default=0.0)
         enough = LEADING_COVERAGE * widest
@@ -160,28 +166,37 @@ class _Reader:
 
     def add(self, past: Past, number: int, record: SearchRecord, new: dict[str, int]) -> None:
         """Add the `new` tries of a batch, given with their places in it."""
-        blocks = len(self._pool.blocks)
+        blocks = None if record.one_by_one else len(self._pool.blocks)
+        found: Predictions | str | None = None
+        keys = (
+            list(new) if record.one_by_one else sorted(new, key=lambda k: k not in self._own_index)
+        )
         # A try that the workspace's search repeats needs no file, and covers all of today's rows.
-        if ours := {key: self._own_index[key] for key in new if key in self._own_index}:
-            assert self._own is not None
-            self._add(self._own, ours, blocks)
-        if others := {key: index for key, index in new.items() if key not in ours}:
-            found = self._on_todays_rows(past, number, record)
+        for is_ours, run in groupby(keys, self._own_index.__contains__):
+            if is_ours:
+                assert self._own is not None
+                self._add(self._own, {key: self._own_index[key] for key in run}, blocks)
+                continue
+            found = found or self._on_todays_rows(past, number, record)
             if isinstance(found, str):
-                self._leave_out(others, found)
+                self._leave_out(list(run), found)
             else:
-                self._add(found, others, blocks)
+                self._add(found, {key: new[key] for key in run}, blocks)
 
     def _leave_out(self, keys: Collection[str], reason: str) -> None:
         for key in keys:
             self._pool.tries[key].left_out = reason
 
-    def _add(self, predictions: Predictions, tries: dict[str, int], first_block: int) -> None:
+    def _add(
+        self, predictions: Predictions, tries: dict[str, int], first_block: int | None
+    ) -> None:
+        """The tries were chosen with those from `first_block` on, or else one by one."""
         pool = self._pool
         whole, has = predictions.read(self._reads)
         self._leave_out([key for key, index in tries.items() if not has[index]], NO_OUTPUT)
         usable = {key: index for key, index in tries.items() if has[index]}
-        for group, kept in _by_folds(predictions, usable):
+        together = [{key: at} for key, at in usable.items()] if first_block is None else [usable]
+        for group, kept in (found for part in together for found in _by_folds(predictions, part)):
             covered = self._validated[np.unique(whole.row[kept])].sum()
             if covered < 2:
                 self._leave_out(group, OTHER_ROWS)
@@ -194,8 +209,9 @@ class _Reader:
                 tried.left_out, tried.coverage = None, covered / self._validated.sum()
                 pool.places[key] = len(pool.blocks), at
                 pool.members.append(tried)
-            together = len(pool.blocks) > first_block
-            pool.blocks.append(OutOfFold(whole.row[kept], whole.fold[kept], values, together))
+            share = 1.0 if kept.all() else kept.sum() / np.isin(whole.row, whole.row[kept]).sum()
+            joined = first_block is not None and len(pool.blocks) > first_block
+            pool.blocks.append(OutOfFold(whole.row[kept], whole.fold[kept], values, joined, share))
 
     def _on_todays_rows(self, past: Past, number: int, record: SearchRecord) -> Predictions | str:
         if past.overlap is None:

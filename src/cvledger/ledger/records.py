@@ -52,6 +52,7 @@ class SearchRecord(Record):
     slots: str = ""  # digest of the validation rows, their folds and their labels
     candidates: list[CandidateRecord]
     winner: int
+    one_by_one: bool = False  # each candidate was chosen knowing the scores of those before it
     leaks: list[Leak] = []  # of the table and its split
     notes: list[str]
     warnings: dict[str, int]
@@ -69,6 +70,10 @@ class SearchRecord(Record):
     @property
     def failed(self) -> int:
         return sum(candidate.error is not None for candidate in self.candidates)
+
+    @property
+    def stopped(self) -> int:
+        return sum(candidate.stopped is not None for candidate in self.candidates)
 
     @property
     def tries(self) -> list[str]:
@@ -90,6 +95,7 @@ class SearchRecord(Record):
             grid = {
                 path: [value for value in axis if repr(plain_value(value)) == wanted.get(path)][:1]
                 for path, axis in part.items()
+                if isinstance(axis, list)
             }
             if grid.keys() == wanted.keys() and all(grid.values()):
                 return {"steps": recipe.steps, "grid": grid}

@@ -64,7 +64,10 @@ def as_winner(history: History, pool: Pool, tried: PoolTry, rule: Rule | None) -
     candidates: list[CandidateRecord] = []
     winner = 0
     for member, score in zip(pool.members, scores, strict=True):
-        if member.search.key == tried.search.key and np.isfinite(score):
+        if member.search.key == tried.search.key and member.candidate.stopped:
+            unscored = {"scores": {pool.metric.name: None}}
+            candidates.append(member.candidate.model_copy(update=unscored))
+        elif member.search.key == tried.search.key and np.isfinite(score):
             winner = len(candidates) if member is tried else winner
             candidates.append(member.candidate.model_copy(update={"scores": {}}))
             candidates[-1].scores[pool.metric.name] = float(score)
@@ -102,7 +105,8 @@ def find_try(pool: Pool, name: str) -> PoolTry:
     """Return the try with this key, start of a key, or name."""
     tries = pool.tries.values()
     found = [tried for tried in tries if len(name) >= _SHORTEST_KEY and tried.key.startswith(name)]
-    found = found or [tried for tried in tries if tried.candidate.name == name]
+    named = [tried for tried in tries if tried.candidate.name == name]
+    found = found or [tried for tried in named if not tried.candidate.stopped] or named
     if len(found) > 1:
         keys = ", ".join(tried.key for tried in found[:10])
         raise UserError(f"'{name}' fits {len(found):,} tries. Give one of their keys: {keys}.")

@@ -37,13 +37,15 @@ def at_thresholds(
     A candidate that offers nothing to compare fails if `insist`, and else keeps its own labels.
     """
     made = result.predictions
-    y, weight = train.y[made.row], None if train.weight is None else train.weight[made.row]
     thresholds: list[float | None] = [None] * len(result.errors)
     errors, labels = list(result.errors), made.outputs["label"].copy()
     cut, has = made.read(rule.reads)
     for number in np.flatnonzero(made.has["label"]).tolist():
         if has[number]:
-            thresholds[number] = rule.choose(y, cut.values[number], weight)
+            slots, _ = made.slots_of(number)
+            row = made.row[slots]
+            weight = None if train.weight is None else train.weight[row]
+            thresholds[number] = rule.choose(train.y[row], cut.values[number, slots], weight)
             labels[number] = apply_threshold(made.of(number), thresholds[number])["label"]
         elif insist:
             errors[number] = f"It gives no probabilities for decision.threshold={rule.text}."

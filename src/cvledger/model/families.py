@@ -99,7 +99,7 @@ def needs_tuple(estimator: BaseEstimator, path: str) -> bool:
     return isinstance(allowed, list) and tuple in allowed and list not in allowed
 
 
-def check_parameters(family: str, pipeline: Pipeline, grid: dict[str, list[Any]]) -> None:
+def check_parameters(family: str, pipeline: Pipeline, grid: dict[str, Any]) -> None:
     """Refuse a grid's unknown parameter, and an impossible value that every candidate shares."""
     known = pipeline.get_params(deep=True)
     swapped = tuple(f"{path}__" for path in grid)
@@ -111,7 +111,8 @@ def check_parameters(family: str, pipeline: Pipeline, grid: dict[str, list[Any]]
                 f"model.{family}.grid.{path} is not a parameter. {suggest(path, sorted(paths))}"
             )
     if LOG_TARGET in grid:
-        check_log_target(family, grid[LOG_TARGET], pipeline)
+        values = grid[LOG_TARGET]
+        check_log_target(family, values if isinstance(values, list) else [values], pipeline)
     from sklearn.utils._param_validation import (
         InvalidParameterError,
         validate_parameter_constraints,

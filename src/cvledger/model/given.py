@@ -8,11 +8,12 @@ from typing import Any
 
 from sklearn.base import clone
 
-from cvledger.config.grids import LOG_TARGET, axis_values, plain_value
+from cvledger.config.grids import LOG_TARGET, Range, axis_values, plain_value
 from cvledger.config.schema import SearchConfig
 from cvledger.core.errors import UserError
+from cvledger.core.evaluation import CandidateRecord
 from cvledger.data.table import Table
-from cvledger.engine.candidates import configure
+from cvledger.engine.candidates import Candidate, configure
 from cvledger.engine.traits import is_pipeline
 from cvledger.model.families import assemble, check_parameters, clonable, settle
 from cvledger.model.plan import Grid, Plan, Value, axis, plan_of
@@ -52,29 +53,26 @@ def plan_for(
         is_list = isinstance(value, tuple | list)
         return Value(spec, str(value) if is_list else shown, clone(value, safe=False))
 
+    def rename(candidate: Candidate, record: CandidateRecord) -> None:
+        if record.params.get(LOG_TARGET):
+            record.settings = name_of(candidate.build())
+            return
+        params = {path.removeprefix(prefix): value for path, value in candidate.params.items()}
+        record.settings = name_of(configure(own, params) if params else own)
+        if not record.params:
+            record.name, record.params = record.settings, params_of(own)
+
     spec, grids = {name: described(step) for name, step in steps}, []
     for part in _parts(grid):
         given = {
-            ("" if path == LOG_TARGET else prefix) + path: [
-                _by_code(path, value, train) for value in _values(path, values)
-            ]
+            ("" if path == LOG_TARGET else prefix) + path: _values(path, values, train)
             for path, values in part.items()
         }
         if given:
             check_parameters(family, base, given)
         axes = {path: axis(base, path, v, search.seed, read) for path, v in given.items()}
-        grids.append(Grid(family, base, axes, spec, next(iter(obstacles), None)))
-
-    plan = plan_of(grids, search, {family: {}})
-    for candidate, record in zip(plan.candidates, plan.records, strict=True):
-        if record.params.get(LOG_TARGET):
-            record.settings = name_of(candidate.build())
-            continue
-        params = {path.removeprefix(prefix): value for path, value in candidate.params.items()}
-        record.settings = name_of(configure(own, params) if params else own)
-        if not record.params:
-            record.name, record.params = record.settings, params_of(own)
-    return plan
+        grids.append(Grid(family, base, axes, spec, next(iter(obstacles), None), rename))
+    return plan_of(grids, search, {family: {}})
 
 
 def _parts(grid: Any) -> list[Mapping[str, Any]]:
@@ -87,13 +85,15 @@ def _parts(grid: Any) -> list[Mapping[str, Any]]:
     return parts
 
 
-def _values(path: str, given: Any) -> list[Any]:
-    """Return an axis as a list. It may be any sequence, or a range as settings write them."""
+def _values(path: str, given: Any, train: Table) -> list[Any] | Range:
+    """Read an axis. It may be any sequence, or a range as settings write them."""
     if isinstance(given, Mapping):
-        return axis_values(dict(given), f"The grid's {path}")
+        given = axis_values(dict(given), f"The grid's {path}")
+    if isinstance(given, Range):
+        return given
     if isinstance(given, str) or not isinstance(given, Iterable) or not (values := list(given)):
         raise UserError(f"The grid's {path} is {given!r}. Give a list of one or more values.")
-    return values
+    return [_by_code(path, value, train) for value in values]
 
 
 def _by_code(path: str, value: Any, train: Table) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cvledger.config.schema import Config
@@ -34,17 +35,19 @@ def _finished_search(config: Config) -> FinishedSearch:
 
     from cvledger.data.table import read_table
     from cvledger.ledger.files import Files
+    from cvledger.model.plan import plan_behind
     from cvledger.model.tuning import Tuning
     from cvledger.studies.finished_search import FinishedSearch
 
     record, tuning = Files(layout.SEARCH).search, Tuning.of(config, read_table(layout.TRAIN))
-    searched = record.metric, [candidate.params for candidate in record.candidates]
-    if searched != (tuning.metric.name, tuning.plan.values):
+    if record.metric != tuning.metric.name:
         raise UserError("The settings have changed since the search. Run `dvc repro`.")
+    plan = plan_behind(record.candidates, tuning.plan, config.search)
+    scores = [-np.inf if c.stopped else c.scores[record.metric] for c in record.candidates]
     return FinishedSearch(
-        tuning,
+        replace(tuning, plan=plan).as_one_grid(),
         record.winner,
-        np.array([candidate.scores[record.metric] for candidate in record.candidates], float),
+        np.array(scores, float),
         [candidate.name for candidate in record.candidates],
         read_table(layout.TEST, labels=False),
         read_json(layout.SPLIT)["method"],

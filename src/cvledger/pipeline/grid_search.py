@@ -17,7 +17,7 @@ from cvledger.model.tuning import Tuned, Tuning, fit_winner
 from cvledger.model.winner import Winner
 from cvledger.project.searching import Searching, fit_cache, history_for
 from cvledger.project.workspace import address_of, enter_search, open_ledger
-from cvledger.report.candidates import candidate_table
+from cvledger.report.candidates import candidate_table, stopped_in_words
 
 _LISTED = 5
 
@@ -33,13 +33,14 @@ def run() -> None:
         history = history_for(store, config, train, keys, origin)
         searching = Searching(history, tuning, origin, sections.rests_on("model")["libraries"])
         with progress("fits") as show:
-            tuned = tuning.run(config.compute, fit_cache(config), show)
+            barred = searching.discarded_names() if config.search.strategy == "race" else ()
+            tuned = tuning.run(config.compute, fit_cache(config), show, barred=barred)
         history.refresh()
         record, evaluation = searching.describe(tuned)
         say(*_troubles(tuned, record))
 
         best, trained_on = record.best, f"{len(train):,} training rows"
-        estimator = fit_winner(tuning.plan.candidates[record.winner], train, config)
+        estimator = fit_winner(tuned.tuning.plan.candidates[record.winner], train, config)
         winner = Winner(estimator, train.schema, best.threshold, best.name, trained_on)
         save_winner(winner, config, train)
         searching.writer.write(layout.SEARCH, record, evaluation)
@@ -56,14 +57,19 @@ def save_winner(winner: Winner, config: Config, train: Table, *, release: bool =
 
 
 def _announce(tuning: Tuning) -> list[str]:
-    families = ", ".join(f"{name} ({count:,})" for name, count in tuning.plan.families().items())
-    candidates, folds = len(tuning.plan.candidates), len(tuning.folds.splits)
+    plan, search = tuning.plan, tuning.config.search
+    counts = [f"{name} ({count:,})" for name, count in plan.families().items()]
+    families = ", ".join(counts or plan.simpler)
+    candidates, folds = tuning.most_candidates, len(tuning.folds.splits)
+    how = [f"strategy {search.strategy}"] * (search.strategy != "grid")
+    how += [f"time limit {search.time_limit}"] * bool(search.time_limit)
     return [
         f"Families: {families}",
         *([] if tuning.config.cv.scheme == "auto" else [f"Folds: {tuning.folds.description}"]),
         *tuning.folds.notes,
         f"{counted(candidates, 'candidate')} x {counted(folds, 'fold')} = "
         f"{counted(candidates * folds, 'fit')}, ranked by {tuning.metric.title}",
+        *([f"That is the most, under the {' and the '.join(how)}."] if how else []),
     ]
 
 
@@ -73,6 +79,7 @@ def _troubles(tuned: Tuned, record: SearchRecord) -> list[str]:
     return [
         *([f"{counted(result.reused, 'fit')} came from the cache."] if result.reused else []),
         *tuned.notes,
+        *filter(None, [stopped_in_words(record)]),
         *(f"Suspected leak: {leak.message}" for leak in record.leaks_of(record.best)),
         *tuned.failures,
         *(f"Warned {counted(n, 'time')}: {text}" for text, n in warnings.most_common(_LISTED)),

@@ -43,7 +43,7 @@ def watch(config: Config) -> dict[str, Document]:
     modules = {
         "data": _READERS,
         "model": [*_LEARNERS, *modules_named(config.model_dump()["model"])],
-        "search": scorer_modules(config),
+        "search": [*scorer_modules(config), *["optuna"] * (config.search.strategy == "optuna")],
         **dict.fromkeys(["split", "test", "diagnose", "tracking"], _LEARNERS),
     }
     files = _FileDigests()

@@ -134,7 +134,8 @@ def look_at_winner(
 def _contenders(record: SearchRecord, setting: int | str) -> tuple[list[int], str | None]:
     """Return the candidates that test.candidates names, the winner first, and a curve's axis."""
     best = record.best
-    scored = [n for n, c in enumerate(record.candidates) if n != record.winner and not c.error]
+    whole = [n for n, c in enumerate(record.candidates) if not (c.error or c.stopped)]
+    scored = [n for n in whole if n != record.winner]
     scored.sort(key=lambda n: -(record.candidates[n].scores[record.metric] or 0.0))
     if isinstance(setting, int):
         return [record.winner, *scored[: setting - 1]], None
@@ -157,7 +158,7 @@ def _predict(
 ) -> list[Outputs]:
     """Predict with the saved winner, or with other candidates fitted now."""
     from cvledger.engine.fitting import predict_many
-    from cvledger.model.plan import make_plan
+    from cvledger.model.plan import make_plan, plan_behind
     from cvledger.model.tuning import fit_winner
     from cvledger.model.winner import Winner
 
@@ -168,8 +169,7 @@ def _predict(
     else:
         train = read_table(layout.TRAIN)
         plan = make_plan(config.model, config.search, train)
-        if [planned.name for planned in plan.records] != [c.name for c in record.candidates]:
-            raise UserError("The settings have changed since the search. Run `dvc repro`.")
+        plan = plan_behind(record.candidates, plan, config.search)
         fitted = [fit_winner(plan.candidates[number], train, config) for number in numbers]
     outputs = predict_many(fitted, X, len(record.classes), n_jobs=config.compute.n_jobs)
     return [

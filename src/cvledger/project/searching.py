@@ -57,6 +57,17 @@ class Searching:
     def leaks(self) -> list[Leak]:
         return find_leaks(self._train)
 
+    def discarded_names(self) -> set[str]:
+        """A try's key is known only once it is whole, so a race must go by its name."""
+        history, discarded = self._history, self._history.discarded
+        return {
+            candidate.name
+            for past in (history.searches if discarded else ())
+            for _, record in history.batches(past)
+            for candidate in record.candidates
+            if candidate.key in discarded
+        }
+
     def describe(
         self,
         tuned: Tuned,
@@ -78,7 +89,8 @@ class Searching:
             outside = engineered or candidate.base is None
             unknown = outside or runs_own_code([candidate.base, candidate.params])
             if unknown and not (record := evaluation.candidates[number]).error:
-                record.leak = self._leak_check(made.row, made.of(number))
+                slots, outputs = made.slots_of(number)
+                record.leak = self._leak_check(made.row[slots], outputs)
         columns = tuning.train.X.columns
         origin = self._origin.model_copy(update={"time": now()})
         origin.source = origin.source if source is None else source

@@ -7,6 +7,7 @@ from cvledger.config.check import check
 from cvledger.config.documents import Document, differences, dotted, read_yaml, to_yaml
 from cvledger.config.grids import check_grids
 from cvledger.config.schema import Config
+from cvledger.config.strategy import check_strategy
 from cvledger.core import layout
 from cvledger.core.errors import UserError
 from cvledger.ledger.mlflow.address import without_secrets
@@ -55,6 +56,7 @@ def checked(settings: Document, root: Path) -> Config:
     refuse_secret(settings)
     config = check(settings)
     check_settings(config.data, config.split, config.cv)
+    check_strategy(config.search)
     check_grids(config)
     for key, path in config.data.files.items():
         if not layout.data_file(path, root).is_file():

@@ -3,13 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from cvledger.core.console import counted
 from cvledger.ledger.records import SearchRecord
 
 MAX_FOLD_COLUMNS = 50
 
 
+def stopped_in_words(record: SearchRecord) -> str:
+    if not record.stopped:
+        return ""
+    return (
+        f"Stopped early: {record.stopped:,} of {counted(len(record.candidates), 'candidate')}. "
+        "A stopped candidate has no rank, but counts in the correction."
+    )
+
+
 def candidate_table(record: SearchRecord, fold_scores: np.ndarray) -> pd.DataFrame:
     """Return one row for each candidate, in the grid's order. Scores keep scikit-learn's sign."""
+    any_stopped = record.stopped > 0
     table = pd.DataFrame(
         {
             "family": candidate.family,
@@ -22,6 +33,7 @@ def candidate_table(record: SearchRecord, fold_scores: np.ndarray) -> pd.DataFra
             **({"threshold": candidate.threshold} if record.rule else {}),
             **{f"cv_{name}": v for name, v in candidate.scores.items() if name != record.metric},
             "error": candidate.error,
+            **({"stopped": candidate.stopped} if any_stopped else {}),
         }
         for number, candidate in enumerate(record.candidates)
     )

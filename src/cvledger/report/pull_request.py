@@ -31,7 +31,7 @@ def as_markdown(contents: Contents) -> str:
         table(["", "", ""], [*figures, ["Verdict", assessment.verdict.name, ""]]),
         *_listed("Take note", [*contents.cautions, *record.notes, *contents.edges]),
         "### Leading candidates",
-        ties_in_words(contents.ranked),
+        ties_in_words(contents.ranked, contents.assessment.record),
         table(["Rank", "Candidate", "Validation", "Against the winner"], candidates),
         *_listed("Studies", [f"{study.title}: {study.conclusion}" for study in contents.studies]),
         *_listed("Failed fits", [f"{names}: {cause}" for names, cause in failures(record)]),

@@ -11,6 +11,8 @@ from cvledger.core.console import number
 from cvledger.core.evaluation import CandidateRecord
 from cvledger.inference.comparison import ties
 from cvledger.ledger.assessment import Assessment
+from cvledger.ledger.records import SearchRecord
+from cvledger.report.candidates import stopped_in_words
 from cvledger.report.overview import score_label
 from cvledger.report.summary import shortened
 
@@ -59,7 +61,11 @@ def rank_candidates(assessment: Assessment) -> list[Ranked]:
 def _tied(assessment: Assessment) -> set[int]:
     record, places = assessment.record, assessment.pool.places
     replay, _ = assessment.pool.replay(record.best.key)
-    tries = {n: replay.number(places[key]) for n, key in enumerate(record.tries) if key in places}
+    tries = {
+        n: replay.number(places[key])
+        for n, key in enumerate(record.tries)
+        if assessment.pool.is_ranked(key)
+    }
     marks = ties(replay, tries[record.winner], np.array(list(tries.values())))
     return {n for n, mark in zip(tries, marks, strict=True) if mark and n != record.winner}
 
@@ -73,7 +79,14 @@ def against_winner(ranked: list[Ranked]) -> list[str]:
     ]
 
 
-def ties_in_words(ranked: list[Ranked]) -> str:
+def ties_in_words(ranked: list[Ranked], record: SearchRecord) -> str:
+    if not record.stopped:
+        return _ties_among(ranked)
+    rest = f"Of the rest: {_ties_among(ranked)}" if ranked[1:] else "Only the winner had all folds."
+    return f"{stopped_in_words(record)} {rest}"
+
+
+def _ties_among(ranked: list[Ranked]) -> str:
     others, counts = len(ranked) - 1, Counter(against_winner(ranked))
     if not others:
         return "There was one candidate, so nothing was chosen."

@@ -53,8 +53,11 @@ def how_chosen(assessment: Assessment) -> str:
     if len(record.candidates) == 1:
         return "the only candidate"
     chosen = "the best" if record.select == "best" else "the simplest near the best"
-    failed = f" ({record.failed:,} failed)" if record.failed else ""
-    return f"{chosen} of {counted(len(record.candidates), 'candidate')}{failed}"
+    counts = {"failed": record.failed, "stopped early": record.stopped}
+    unranked = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    return (
+        f"{chosen} of {counted(len(record.candidates), 'candidate')}{unranked and f' ({unranked})'}"
+    )
 
 
 def headline(assessment: Assessment) -> list[Line]:

@@ -1,7 +1,7 @@
 """The page's tables."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from markupsafe import escape
@@ -53,10 +53,19 @@ def candidate_rows(ranked: list[Ranked]) -> CandidateTable:
 
 def failures(record: SearchRecord) -> list[tuple[str, str]]:
     """Return the commonest causes of failed fits, each with the candidates that it struck."""
+    return _by_cause((candidate.name, candidate.error) for candidate in record.candidates)
+
+
+def stopped(record: SearchRecord) -> list[tuple[str, str]]:
+    """Return when and why candidates were stopped, in the form of `failures`."""
+    return _by_cause((c.name, c.stopped and f"Stopped {c.stopped}.") for c in record.candidates)
+
+
+def _by_cause(candidates: Iterable[tuple[str, str | None]]) -> list[tuple[str, str]]:
     causes = defaultdict(list)
-    for candidate in record.candidates:
-        if candidate.error:
-            causes[candidate.error].append(shortened(candidate.name, 120))
+    for name, cause in candidates:
+        if cause:
+            causes[cause].append(shortened(name, 120))
     ordered = sorted(causes.items(), key=lambda cause: -len(cause[1]))
     found = [
         (", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3), cause)

@@ -29,7 +29,7 @@ _UNSCORED = "Nothing could be scored on the smaller sets of rows that this study
 
 @dataclass(frozen=True)
 class FinishedSearch:
-    """`scores` and `names` have one item for each candidate; a failed one scores NaN.
+    """`scores` and `names` have one item for each candidate. NaN is failed, and -inf stopped.
 
     `test` holds no labels, and `method` says how it was split off.
     """
@@ -66,7 +66,7 @@ class FinishedSearch:
 
     @property
     def scored(self) -> list[int]:
-        return np.flatnonzero(np.isfinite(self.scores)).tolist()
+        return np.flatnonzero(~np.isnan(self.scores)).tolist()
 
     def some_candidates(self) -> list[int]:
         """Return as many candidates as can be afforded, drawn without regard to their scores."""

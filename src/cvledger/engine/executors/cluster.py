@@ -18,6 +18,7 @@ import cloudpickle
 
 from cvledger.core.code import own_files
 from cvledger.core.errors import UserError
+from cvledger.engine.executors.limited import Subprocess
 from cvledger.engine.executors.worker import Crash, limited_threads
 from cvledger.engine.job import FitResult, Job, describe
 from cvledger.engine.planning import Task
@@ -39,7 +40,7 @@ class PackedJob:
     def __init__(self, content: bytes) -> None:
         self._content = content
         self._opened: tuple[Job, list[Task], bool] | None = None
-        self._runners: dict[int, Runner] = {}
+        self._runners: dict[int, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PackedJob, (self._content,)
@@ -53,10 +54,37 @@ class PackedJob:
                 self._opened = pickle.loads(self._content)
             job, tasks, seeding = self._opened
             if threading.get_ident() not in self._runners:
-                self._runners[threading.get_ident()] = Runner(job)
+                self._runners[threading.get_ident()] = (
+                    Subprocess(_Sent(self._content), job.fit_seconds)
+                    if job.fit_seconds
+                    else Runner(job)
+                )
         runner = self._runners[threading.get_ident()]
+        if job.fit_seconds:
+            return [runner(index) for index in batch]
         with using_generators() if seeding else nullcontext(), limited_threads(1):
             return [runner(tasks[index], seeding=seeding) for index in batch]
+
+
+class _Sent:
+    """Arrives in another process as a function of a task's position, with the job unpacked."""
+
+    def __init__(self, content: bytes) -> None:
+        self._content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpacked, (self._content,)
+
+
+def _unpacked(content: bytes) -> Callable[[int], list[FitResult]]:
+    job, tasks, _ = pickle.loads(content)
+    runner = Runner(job)
+
+    def run(index: int) -> list[FitResult]:
+        with limited_threads(1):
+            return runner(tasks[index])
+
+    return run
 
 
 def run_batch(packed: PackedJob, batch: list[int]) -> list[list[FitResult]]:

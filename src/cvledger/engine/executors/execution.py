@@ -13,7 +13,9 @@ from typing import Any
 import psutil
 from joblib import cpu_count
 
+from cvledger.core.errors import UserError
 from cvledger.engine.executors import local
+from cvledger.engine.executors.limited import Limited
 from cvledger.engine.executors.worker import Crash, limited_threads
 from cvledger.engine.job import FitResult, Job
 from cvledger.engine.planning import Task
@@ -59,7 +61,10 @@ class Executor:
     def __init__(self, job: Job, resources: Resources) -> None:
         self._job, self._resources, self._runner = job, resources, Runner(job)
         self._workers = local.count_workers(resources.n_jobs)
-        self._kept = local.KeptWorkers(self._runner, self._workers)
+        self._in_worker = (
+            Limited(self._runner, job.fit_seconds) if job.fit_seconds else self._runner
+        )
+        self._kept = local.KeptWorkers(self._in_worker, self._workers)
         weakref.finalize(self, self._kept.close)
         is_local = resources.scheduler is None and not resources.like_joblib
         self._pace = _pace_on(len(job.y), len(job.splits)) if is_local else {}
@@ -117,6 +122,11 @@ class Executor:
         if resources.like_joblib and workers == 1:
             return self._here(tasks, threads=None)
         if multiprocessing.current_process().daemon:
+            if job.fit_seconds:
+                raise UserError(
+                    "search.fit_time_limit needs worker processes, which a daemon process cannot "
+                    "start. Remove it, or search from the main process."
+                )
             return self._here(tasks)
 
         # Among other threads, a fork could inherit a held lock, and seeding would disturb them.
@@ -124,7 +134,7 @@ class Executor:
         fork = alone and local.can_fork()
         worth = _WORTH_WORKERS * (1 if fork else _SPAWNING)
         may_draw = any(step.may_draw for chain in chains for step in chain.steps)
-        if own_code and is_single and not alone:
+        if own_code and is_single and not alone and not job.fit_seconds:
             return self._here(tasks, threads=None)
         # A kept worker would not see what has changed in the user's modules and environment.
         if not own_code and cells(job.X) <= LARGE and (expected or 0) < _WORTH_KEEPING * worth:
@@ -136,7 +146,7 @@ class Executor:
             stays = expected < worth or (workers == 1 and is_quick)
         else:
             stays = is_single and not fork
-        if may_stay and (stays or self._is_small(tasks, fork=fork)):
+        if may_stay and not job.fit_seconds and (stays or self._is_small(tasks, fork=fork)):
             some = _while_quick(tasks, worth) if workers > 1 else tasks
             return self._here(some, seeding=alone or may_draw)
 
@@ -147,7 +157,7 @@ class Executor:
         # Threads change which of two equally near neighbours is taken, and so would n_jobs.
         has_ties = any(c.classes[-1].__module__.startswith("sklearn.neighbors") for c in chains)
         cores = 1 if has_ties and not resources.like_joblib else cores
-        return local.on_workers(self._runner, tasks, workers, cores=cores, fork=fork, skip=skip)
+        return local.on_workers(self._in_worker, tasks, workers, cores=cores, fork=fork, skip=skip)
 
     def _is_small(self, tasks: list[Task], *, fork: bool) -> bool:
         """Whether workers may cost more than they save, and the code is known not to crash."""

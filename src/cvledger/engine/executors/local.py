@@ -23,6 +23,7 @@ from joblib import cpu_count
 from joblib.externals.loky.backend import get_context
 
 from cvledger.engine.executors import worker as inside
+from cvledger.engine.executors.limited import Limited, cause_of_exit, timed_out
 from cvledger.engine.executors.worker import Crash
 
 Finished = Iterator[tuple[Any, Any]]
@@ -51,6 +52,8 @@ class _Worker:
 
     def __init__(self, function: Callable[[Any], Any], threads: int, *, kept: bool) -> None:
         self._function, self.threads, self._kept = function, threads, kept
+        # One task at a time, so that it is known which one ran out of time.
+        self.max_batch = 1 if isinstance(function, Limited) else _MAX_BATCH
         self.process: Any = None
         self.connection: Any = None
         self.has_tasks = False
@@ -194,7 +197,7 @@ class _Dispatcher:
                 if not longest:
                     return
                 waiting.extendleft([longest.pop() for _ in range(-(-len(longest) // 2))])
-            size = min(_MAX_BATCH, max(1, len(waiting) // 2))
+            size = min(worker.max_batch, max(1, len(waiting) // 2))
             batch = [waiting.popleft()]
             while len(batch) < size and not self._suspects & {batch[0], waiting[0]}:
                 batch.append(waiting.popleft())
@@ -210,15 +213,9 @@ class _Dispatcher:
         if results is None:
             worker.process.join(1)  # For its own exit code.
             code = worker.stop()
-            results = [Crash(_cause(code))] if batch[0] in self._suspects else []
+            final = batch[0] in self._suspects or (timed_out(code) and len(batch) == 1)
+            results = [Crash(cause_of_exit(code))] if final else []
             self._suspects.update(batch)
         worker.batch = []
         worker.waiting.extendleft(reversed(batch[len(results) :]))
         return [(self._tasks[index], result) for index, result in zip(batch, results, strict=False)]
-
-
-def _cause(code: int) -> str:
-    if code >= 0:
-        return f"Its worker process exited with code {code}"
-    hint = ", as happens when memory runs out" if code == -9 else ""
-    return f"Its worker process was killed by {signal.Signals(-code).name}{hint}"

@@ -85,6 +85,8 @@ def main(connection: Any, work: Any, threads: int, parent: int, kept: bool) -> N
     """Serve batches of tasks until killed. `work` is (function, tasks), or a pickle of that."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if hasattr(signal, "SIGALRM"):
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)  # It ends a task at its time limit.
     if sys.platform == "linux" and not kept:
         # Unlike the loop below, this works while compiled code holds the interpreter's lock. It
         # goes by the thread that started this process, which a kept worker may outlive.

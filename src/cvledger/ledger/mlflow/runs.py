@@ -113,6 +113,7 @@ def candidate_runs(record: SearchRecord, start: int = 0) -> Iterator[Run]:
         own |= {"key": candidate.key, "family": candidate.family}
         own |= {} if record.origin.source else {"winner": str(index == record.winner).lower()}
         own |= {"error": candidate.error} if candidate.error else {}
+        own |= {"stopped": candidate.stopped} if candidate.stopped else {}
         metrics = {
             "cv_score": candidate.scores.get(record.metric),
             "cv_std": candidate.std,
