@@ -7,7 +7,7 @@ boosting:
       categories: ordinal
       dense: true
       max_words: 300
-    # Early stopping would hold out rows at random, across groups and time.
+    # The grid chooses the rounds, so no rows are held out to stop on.
     clf: {early_stopping: false, learning_rate: 0.1, min_samples_leaf: 10}
   grid:
     clf__max_depth: [2, 5]

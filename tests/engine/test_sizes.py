@@ -1,15 +1,23 @@
 import numpy as np
+import pandas as pd
 import pytest
-from engine.plain import fits, same, seeds, table
+from catboost import CatBoostClassifier, CatBoostRegressor
+from engine.plain import calls, fits, same, seeds, table
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
 from sklearn import ensemble
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from xgboost import XGBClassifier, XGBRegressor
+
+from cvledger import SearchCV
 
 sizes = st.lists(st.integers(1, 7), min_size=2, max_size=3)
 tasks = st.sampled_from([0, 2, 3])
+QUIET_CATBOOST = {"verbose": False, "allow_writing_files": False, "thread_count": 1, "depth": 2}
 
 
 def some(**choices):
@@ -86,6 +94,84 @@ def test_lightgbm(options, values, seed, classes):
     options |= {"min_child_samples": 3, "subsample_freq": 1, "verbose": -1, "n_jobs": 1}
     model = (LGBMClassifier if classes else LGBMRegressor)(**options)
     check(model, "n_estimators", values, seed, classes)
+
+
+@settings(max_examples=12)
+@given(
+    some(
+        subsample=[0.6],
+        colsample_bynode=[0.5],
+        booster=["gbtree", "dart"],
+        num_parallel_tree=[2],
+        random_state=[3],
+    ),
+    sizes,
+    seeds,
+    tasks,
+)
+def test_xgboost(options, values, seed, classes):
+    model = (XGBClassifier if classes else XGBRegressor)(**options, n_jobs=1)
+    check(model, "n_estimators", values, seed, classes)
+
+
+@settings(max_examples=12)
+@given(
+    some(
+        learning_rate=[0.3, None],
+        rsm=[0.5],
+        random_strength=[5],
+        random_seed=[3],
+        model_shrink_rate=[0.1],
+    ),
+    st.sampled_from(["iterations", "n_estimators"]),
+    sizes,
+    seeds,
+    tasks,
+)
+def test_catboost(options, name, values, seed, classes):
+    kind = CatBoostClassifier if classes else CatBoostRegressor
+    check(kind(**{"learning_rate": 0.1} | options | QUIET_CATBOOST), name, values, seed, classes)
+
+
+@pytest.mark.parametrize(
+    ("model", "count"),
+    [
+        (CatBoostClassifier(learning_rate=0.05, cat_features=("a", "b"), **QUIET_CATBOOST), 4),
+        (XGBClassifier(enable_categorical=True, max_depth=2, n_jobs=1), 2),
+    ],
+    ids=["catboost", "xgboost"],
+)
+def test_with_categories_and_where_catboost_changes_its_defaults(model, count):
+    X, y = table(columns=3)
+    X = pd.DataFrame(X, columns=list("abc"))
+    X[["a", "b"]] = (X[["a", "b"]] * 2).astype(int).astype("category")
+    grid = {"n_estimators": [5, 199, 200, 210]}
+    assert same(model, grid, X, y, scoring="neg_log_loss")
+    with calls(type(model), "_fit" if isinstance(model, CatBoostClassifier) else "fit") as seen:
+        SearchCV(model, grid, cv=2, refit=False, scoring="neg_log_loss").fit(X, y)
+    assert len(seen) == count
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (ensemble.HistGradientBoostingRegressor(min_samples_leaf=3, random_state=0), "max_iter"),
+        (ensemble.GradientBoostingRegressor(random_state=0), "n_estimators"),
+        (ensemble.RandomForestRegressor(random_state=0), "n_estimators"),
+        (ensemble.AdaBoostRegressor(random_state=0), "n_estimators"),
+        (KNeighborsRegressor(), "n_neighbors"),
+        (LGBMRegressor(min_child_samples=3, verbose=-1, n_jobs=1), "n_estimators"),
+        (XGBRegressor(n_jobs=1), "n_estimators"),
+        (CatBoostRegressor(learning_rate=0.3, **QUIET_CATBOOST), "iterations"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_behind_a_transformed_target(model, name):
+    X, y = table(classes=0)
+    logged = TransformedTargetRegressor(model, func=np.log, inverse_func=np.exp)
+    grid = {f"regressor__{name}": [1, 2, 4]}
+    assert same(logged, grid, X, np.exp(y))
+    assert fits(TransformedTargetRegressor, logged, grid, X, np.exp(y)) == 2
 
 
 def test_lightgbm_rounds_that_leave_no_tree():

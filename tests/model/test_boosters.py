@@ -16,6 +16,7 @@ from xgboost import XGBClassifier
 
 import cvledger
 from cvledger.config.documents import read_yaml
+from cvledger.config.schema import Family
 from cvledger.core.errors import AllFailedError, UserError
 from cvledger.engine.boosters import limit_catboost
 from cvledger.engine.executors.worker import limited_threads
@@ -23,6 +24,8 @@ from cvledger.engine.job import describe
 from cvledger.model.export import save_model
 from cvledger.model.given import plan_for
 from cvledger.model.native import NativeFeatures
+from cvledger.model.plan import make_plan
+from cvledger.model.trust import check_trusted
 from cvledger.model.tuning import fit_winner
 from cvledger.model.winner import Winner
 
@@ -127,6 +130,17 @@ def test_boosters_as_people_write_them(tuning_of, model, grid):
     tuning = tuning_of(frame, ready("lightgbm"))
     tuning = replace(tuning, plan=plan_for(model, grid, tuning.config.search, tuning.train))
     assert tuning.run(tuning.config.compute).result.scores["roc_auc"][0] > 0.95
+
+
+@pytest.mark.parametrize("kind", [LGBMClassifier, XGBClassifier, CatBoostClassifier])
+def test_a_booster_from_python_is_rebuilt_from_its_settings(tuning_of, kind, tmp_path):
+    tuning = tuning_of(messy(2), ready("lightgbm"))
+    search, train = tuning.config.search, tuning.train
+    plan = plan_for(kind(n_estimators=9, early_stopping_rounds=2), {}, search, train)
+    check_trusted(spec := plan.records[0].spec, tmp_path)
+    again = make_plan({"again": Family(**spec)}, search, train)
+    first, second = (fit_winner(p.candidates[0], train, tuning.config) for p in (plan, again))
+    np.testing.assert_allclose(first.predict_proba(train.X), second.predict_proba(train.X))
 
 
 def test_catboost_keeps_to_the_thread_limit(monkeypatch):

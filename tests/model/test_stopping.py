@@ -91,12 +91,16 @@ def test_folds_and_refit_equal_the_librarys_own_fit(tuning_of, clf):
     np.testing.assert_allclose(refitted.predict(train.X), expected(np.arange(len(train))))
 
 
-def watched(tuning):
-    """Return the rows that each fold's booster, and then the refit's, was fitted and stopped on."""
+def samples(tuning):
+    """Return what each fold's booster, and then the refit's, was fitted and stopped on."""
     with mock.patch.object(stopping, "fit_booster", wraps=stopping.fit_booster) as fitting:
         run(tuning)
         fit_winner(tuning.plan.candidates[0], tuning.train, tuning.config)
-    return [[sample.X.index for sample in call.args[1:]] for call in fitting.call_args_list]
+    return [call.args[1:] for call in fitting.call_args_list]
+
+
+def watched(tuning):
+    return [(fit.X.index, stop.X.index) for fit, stop in samples(tuning)]
 
 
 @pytest.fixture
@@ -153,6 +157,17 @@ def test_a_target_encoder_does_not_see_the_stopping_rows(tuning_of, nested):
         fit_winner(tuning.plan.candidates[0], tuning.train, tuning.config)
     given = [*(fit for fit, _ in tuning.folds.splits), np.arange(150)]
     assert seen == [list(rows.split(part, 0.1)[0]) for part in given]
+
+
+@pytest.mark.usefixtures("in_process")
+def test_a_sampler_leaves_the_stopping_rows_alone(tuning_of):
+    frame = table(200).assign(y=lambda frame: frame["x0"] > 0.8)
+    sampler = {"_target_": "imblearn.over_sampling.RandomOverSampler"}
+    clf = STOPPING | {"_target_": "lightgbm.LGBMClassifier"}
+    tuning = tuning_of(frame, family(clf, sample=sampler))
+    seen = samples(tuning)
+    assert len(seen) == len(tuning.folds.splits) + 1
+    assert all(fit.y.mean() == 0.5 and stop.y.mean() < 0.3 for fit, stop in seen)
 
 
 @given(st.integers(0, 999), st.integers(2, 6), st.integers(1, 8), st.booleans())

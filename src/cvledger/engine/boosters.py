@@ -14,7 +14,10 @@ from cvledger.engine.executors.worker import thread_limit
 _LIBRARIES = ("lightgbm", "xgboost", "catboost")
 _HISTOGRAM = "sklearn.ensemble._hist_gradient_boosting"
 _LIGHTGBM_PATIENCE = (
-    *("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "early_stopping",
+    "n_iter_no_change",
 )
 _CATBOOST_PATIENCE = ("early_stopping_rounds", "od_wait", "od_type", "od_pval", "use_best_model")
 _DEFAULT_SIZE = 0.1
@@ -114,7 +117,9 @@ def _catboost(model: Any, fit: Sample, stop: Sample | None) -> None:
     kinds = {f"{kind}_features": None for kind in ("cat", "text", "embedding")}
     columns = {name: list(params.get(name, ())) or None for name in kinds}
     columns["cat_features"] = columns["cat_features"] or _categories(fit.X) or None
-    watched = None if stop is None else Pool(stop.X, stop.y, weight=stop.weight, **columns)
+    watched, threads = None, params.get("thread_count", -1)
+    if stop is not None:
+        watched = Pool(stop.X, stop.y, weight=stop.weight, thread_count=threads, **columns)
     model.fit(fit.X, fit.y, sample_weight=fit.weight, eval_set=watched, **columns)
 
 

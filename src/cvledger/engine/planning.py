@@ -11,9 +11,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from cvledger.engine.boosters import library_of
 from cvledger.engine.candidates import Candidate, configure
 from cvledger.engine.fingerprint import Fingerprinter
 from cvledger.engine.shortcuts.sizes import size_shortcut
+from cvledger.engine.stopping import final_booster
 from cvledger.engine.traits import Traits, is_pipeline, traits_of
 
 
@@ -134,10 +136,11 @@ class _ChainBuilder:
 
     def _describe(self, name: str, estimator: Any) -> Step:
         found, traits, group = self._fingerprint(name, estimator), traits_of(estimator), None
-        can_share = self._share and traits.seeded and traits.read_only
+        # CatBoost changes no input, but it locks some arrays, and so still gets a copy.
+        is_catboost = library_of(final_booster(estimator)) == "catboost" and not traits.own_code
+        can_share = self._share and traits.seeded and (traits.read_only or is_catboost)
         if can_share and (shortcut := size_shortcut(estimator)):
-            others = estimator.get_params(deep=False) | {shortcut.parameter: None}
-            group = self._fingerprint(name, type(estimator), others).key
+            group = self._fingerprint(name, shortcut.group_of(estimator)).key
         return Step(
             **vars(traits),
             name=name,

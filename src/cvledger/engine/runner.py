@@ -175,7 +175,7 @@ class Runner:
     def _all_sizes(self, fold: Fold, data: FoldData, steps: list[Step]) -> list[FitResult]:
         shortcut = size_shortcut(steps[0].estimator)
         assert shortcut is not None
-        sizes = [getattr(step.estimator, shortcut.parameter) for step in steps]
+        sizes = [shortcut.size_of(step.estimator) for step in steps]
         largest = steps[sizes.index(max(sizes))]
         if set(fold.params_of(largest)) - {"sample_weight"}:
             raise NotShareable  # A callback may go by the number of rounds.
@@ -197,7 +197,7 @@ class Runner:
         results = []
         for at, model in enumerate(models):
             validation, train = (
-                Responses(model, X, rows, True, dict(answers[at]))
+                Responses(model, X, rows, largest.read_only, dict(answers[at]))
                 for (X, rows), answers in zip(sides, known, strict=True)
             )
             share = sizes[at] / max(sizes) if shortcut.grows else 1.0

@@ -16,7 +16,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from cvledger.engine.fingerprint import CORE, SCALARS, is_library_ufunc
 
-_READ_ONLY = CORE | {"cvledger", "lightgbm"}
+_READ_ONLY = CORE | {"cvledger", "lightgbm", "xgboost"}
 """Packages whose estimators are known to leave dense input as they found it."""
 _SELF_CONTAINED = {"catboost", "cvledger", "imblearn", "lightgbm", "sklearn", "xgboost"}
 """Packages whose fits depend on the settings and the rows alone, unless told to read a file."""
@@ -29,9 +29,11 @@ _IGNORES_SEED: dict[str, Callable[[Any], bool]] = {
     "SVC": lambda model: model.probability in (False, "deprecated"),
     "SVR": lambda model: True,
     "PCA": lambda model: model.svd_solver in ("full", "covariance_eigh"),
-    # Without a random_state, LightGBM uses fixed seeds of its own.
+    # Without a random_state, LightGBM and XGBoost use fixed seeds of their own.
     "LGBMClassifier": lambda model: model.random_state is None,
     "LGBMRegressor": lambda model: model.random_state is None,
+    "XGBClassifier": lambda model: model.random_state is None,
+    "XGBRegressor": lambda model: model.random_state is None,
     "DummyClassifier": lambda model: model.strategy not in ("stratified", "uniform"),
 }
 
