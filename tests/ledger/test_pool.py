@@ -135,6 +135,14 @@ def test_narrowing_to_the_winner_does_not_wash_its_luck_out(project):
     assert narrow["verdict"] == "no_signal"
 
 
+def test_a_worse_search_names_the_leader_and_gives_no_advice_that_it_contradicts(searched):
+    done = searched.set(model=logistic(1.0), data={"drop": ["x0"]}).run()
+    assert (searched.metrics["verdict"], searched.metrics["pool_rank"]) == ("no_signal", 3)
+    assert "this winner ranks 3 in the pool" in done
+    assert "clearly better try, logistic(C=" in done
+    assert "more tuning will not" not in done
+
+
 def test_a_pool_of_one_try_needs_no_correction(project):
     project.set(model=logistic(1.0)).run()
     assert project.metrics["cv_corrected"] == pytest.approx(project.metrics["cv_best"], abs=1e-9)

@@ -266,7 +266,7 @@ def test_joining_leaves_the_existing_pipeline_working(existing):
     assert (existing / "params.yaml").read_text() == PARAMS
     assert existing.dvc("status").text.split() == ["cvledger-compose:", "always", "changed"]
 
-    done = existing.dvc("exp", "run", "-S", "scale=3")
+    done = existing.dvc("exp", "run", "-S", "scale=3", "-S", "cvledger/params.yaml:cv.seed=1")
     assert re.search("'features'.*'cvledger-prepare'.*'cvledger-grid-search'", done.text, re.S)
     assert (inner.metrics["pool_searches"], inner.metrics["pool_left_out"]) == (2, 0)
 

@@ -137,12 +137,10 @@ def test_a_withheld_test_shows_no_test_score_not_even_an_earlier_looks(withheld,
     assert not any(f"{-score:.6g}" in text for score in looks for text in files.values())
 
 
-def test_the_history_ends_at_the_headline_and_counts_what_it_leaves_out(withheld, read):
+def test_the_history_ends_at_the_headline(withheld, read):
     metrics, page = withheld.metrics, read(withheld)
     best, corrected = -metrics["cv_best"], -metrics["cv_corrected"]
-    assert f"After 3 tries Best: {best:.3f} Corrected: {corrected:.3f}" in page["history"]
-    assert "Not drawn: 1 try outside the correction" in page["history"]
-    assert "Outside the correction: 1 earlier try" in page["overview"]
+    assert f"After 4 tries Best: {best:.3f} Corrected: {corrected:.3f}" in page["history"]
     happened = [row[2] for row in page.table("events")[1:]]
     assert happened == ["Search 3 (this one)", "Look", "Look", "Search 2", "Search 1"]
 
@@ -154,6 +152,8 @@ def test_no_test_set_and_lost_predictions(project, read):
     project.set(model={"logistic": {"steps": {"clf": {"_target_": "sklearn.svm.LinearSVC"}}}}).run()
     page = read(project)
     assert "There is no test set" in page["test"]
+    assert "Not drawn: 2 tries outside the correction" in page["history"]
+    assert "Outside the correction: 2 earlier tries" in page["overview"]
     assert "withheld" not in page["overview"]
     for text in (page["overview"], outputs(project)["report.md"]):
         assert "The correction is incomplete." in text

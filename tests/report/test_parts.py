@@ -16,6 +16,7 @@ from cvledger.report import curves
 from cvledger.report.axes import MOST_TICKS, axis_for
 from cvledger.report.markdown import escaped, table
 from cvledger.report.summary import gap_in_words
+from cvledger.report.tested import calibration_in_words
 
 rows = st.lists(st.tuples(st.booleans(), st.integers(0, 9), st.integers(0, 3)), min_size=1)
 
@@ -80,7 +81,7 @@ def test_markdown_calls_nobody_and_links_nothing():
 @pytest.mark.parametrize(
     ("test", "words"),
     [
-        (0.9, "is better than the best, by more than chance explains"),
+        (0.9, "is better than the best, and by far; only a worse one is a fault"),
         (0.84, "is better than the best, which chance can explain"),
         (0.81, "is better than the best, which chance can explain"),
         (0.8, "equals the best"),
@@ -93,6 +94,13 @@ def test_the_gap_in_words(test, words):
     corrected, tested = (Estimate(v, v - 0.04, v + 0.04, 0.02) for v in (0.78, test))
     verdict = judge(cv_best=0.8, corrected=corrected, test=tested, signal=True, leak=False)
     assert gap_in_words(verdict, 0.8).endswith(words)
+
+
+def test_the_sentence_on_calibration_is_computed():
+    predicted, rows = np.array([0.16, 0.8]), np.array([100, 100])
+    off = calibration_in_words(predicted, np.array([0.53, 0.8]), rows)
+    assert off.endswith("more than chance explains: where it predicts 16%, 53% is observed.")
+    assert calibration_in_words(predicted, np.array([0.2, 0.78]), rows).startswith("No group")
 
 
 def test_numbers():

@@ -14,7 +14,7 @@ from cvledger.inference.correction import estimate
 from cvledger.inference.holdout import score_test
 from cvledger.inference.verdict import Verdict, judge
 from cvledger.ledger.files import Look
-from cvledger.ledger.gains import Bought, what_tuning_bought
+from cvledger.ledger.gains import Ahead, Bought, leader_ahead_of, what_tuning_bought
 from cvledger.ledger.history import History, Past
 from cvledger.ledger.looks import output_for, score_of, untuned
 from cvledger.ledger.mlflow.runs import Entry
@@ -50,6 +50,7 @@ class Assessment:
     verdict: Verdict
     leaks: list[Leak]
     bought: Bought | None
+    ahead: Ahead | None  # the pool's leader, if another search holds it
     decision: Decision | None
 
     outcome: Outcome
@@ -83,6 +84,7 @@ class Assessment:
             "candidates": len(record.candidates),
             "failed": record.failed,
             "pool_tries": len(pool.tries),
+            "pool_rank": pool.rank(record.best.key),
             "pool_searches": len(pool.searches),
             "pool_left_out": pool.left_out.total(),
             "test_looks": self.test_looks,
@@ -147,6 +149,7 @@ def assess(
         verdict=verdict,
         leaks=leaks,
         bought=what_tuning_bought(pool, key),
+        ahead=None if leaks else leader_ahead_of(pool, key, record.tries),
         decision=_decision(history, chosen, look, outcome),
         outcome=outcome,
         test=test,

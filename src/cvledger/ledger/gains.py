@@ -1,5 +1,6 @@
 """What tuning has bought: the leader now, against the leaders of earlier moments."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import isfinite
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from cvledger.core.predictions import Estimate
 from cvledger.inference.comparison import gain
+from cvledger.inference.correction import TIE
 from cvledger.ledger.pool import Pool, PoolTry, first_best
 
 FEWEST_IDLE = 10
@@ -67,10 +69,25 @@ def gain_over_leader_before(pool: Pool, key: str) -> Estimate | None:
     return None if before is None else gain(replay, number, before)
 
 
-def clearly_better(pool: Pool, key: str) -> tuple[PoolTry, Estimate] | None:
-    """Return the leader and its corrected gain, if its interval puts it above this try."""
+@dataclass(frozen=True)
+class Ahead:
+    """The pool's leader, its score on another try's rows, and its corrected gain over that try."""
+
+    leader: PoolTry
+    score: float
+    gain: Estimate
+
+    @property
+    def clearly(self) -> bool:
+        return self.gain.low > 0
+
+
+def leader_ahead_of(pool: Pool, key: str, unless: Collection[str] = ()) -> Ahead | None:
+    """Return the leader, if it scores higher than the try `key` and is none of `unless`."""
     replay, number = pool.replay(key)
     leader = first_best(replay.scores, pool.contenders(with_leaks=False))
-    if leader is None or not (ahead := gain(replay, leader, number)).low > 0:
+    if leader is None or pool.members[leader].key in unless:
         return None
-    return pool.members[leader], ahead
+    if replay.scores[leader] - replay.scores[number] <= TIE * abs(replay.scores[number]):
+        return None
+    return Ahead(pool.members[leader], float(replay.scores[leader]), gain(replay, leader, number))

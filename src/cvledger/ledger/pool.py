@@ -11,6 +11,7 @@ from cvledger.core.digest import digest
 from cvledger.core.evaluation import CandidateRecord
 from cvledger.core.leaks import Leak
 from cvledger.core.predictions import OutOfFold, Output, Predictions, Rows
+from cvledger.inference.correction import TIE
 from cvledger.inference.replay import Replay
 from cvledger.ledger.files import Damaged
 from cvledger.ledger.history import History, Overlap, Past
@@ -104,7 +105,7 @@ class Pool:
         """Return a member's place among the contenders, from 1."""
         replay, number = self.replay(key)
         lead = replay.scores[self.contenders()] - replay.scores[number]
-        return 1 + int((lead > 1e-11 * abs(replay.scores[number])).sum())
+        return 1 + int((lead > TIE * abs(replay.scores[number])).sum())
 
 
 def first_best(scores: np.ndarray, among: np.ndarray) -> int | None:

@@ -14,7 +14,7 @@ from cvledger.core.errors import UserError
 from cvledger.core.predictions import Outputs, apply_threshold
 from cvledger.data.table import Table, read_table
 from cvledger.ledger.approvals import Approval, add_approval, read_approvals
-from cvledger.ledger.gains import clearly_better
+from cvledger.ledger.gains import leader_ahead_of
 from cvledger.ledger.history import History
 from cvledger.ledger.looks import Committed, Match, Model, Refused, TestRows
 from cvledger.ledger.origin import current_origin
@@ -55,8 +55,8 @@ def check_reason(reason: str) -> None:
 
 
 def refuse_if_behind(pool: Pool, key: str, going_on: str) -> None:
-    if found := clearly_better(pool, key):
-        leader, ahead = found
+    if (found := leader_ahead_of(pool, key)) and found.clearly:
+        leader, ahead = found.leader, found.gain
         raise Refused(
             f"The pool holds a clearly better try: {leader.candidate.name} ({leader.key}), ahead "
             f"by {written(ahead.value)} in {pool.metric.title} (95%: {written(ahead.low)} to "

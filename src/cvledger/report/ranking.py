@@ -125,10 +125,12 @@ def family_chart(assessment: Assessment, families: dict[str, list[Ranked]]) -> C
         for family, items in list(families.items())[1:]
         if any(item.tied or item.rank < winner.rank for item in items)
     ]
-    note = "The winner is clearly better than every candidate of the other families."
+    note = "The winner is clearly better than every candidate of the other families here."
     if close:
         names = shortened(" or ".join(close), 300)
         note = f"On these rows the winner is not clearly better than the best of {names}."
+    if failed := {c.family for c in assessment.record.candidates} - families.keys():
+        note += f" No candidate of {shortened(' or '.join(sorted(failed)), 300)} has a score."
     drawn = [
         series("Candidate", others, "cloud", NEUTRAL),
         series("Best of its family", rivals, "points", VALIDATION),

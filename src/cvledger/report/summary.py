@@ -71,6 +71,10 @@ def headline(assessment: Assessment) -> list[Line]:
         Line("Best", score(metric, record.cv_best), "in cross-validation, luck included"),
         Line("Corrected", with_interval(metric, assessment.corrected), f"over {usage}"),
     ]
+    if ahead := assessment.ahead:
+        rank = assessment.pool.rank(record.best.key)
+        remark = f"scores {score(metric, ahead.score)}; this winner ranks {rank:,} in the pool"
+        lines.append(Line("Leader", ahead.leader.candidate.name, remark))
     if bought := assessment.bought:
         gain, scale = bought.corrected, record.cv_best
         low, high, value, apparent = (
@@ -93,12 +97,13 @@ def headline(assessment: Assessment) -> list[Line]:
         flags = f"flags {record.classes[1]}, by the rule {decision.rule.text}"
         lines.append(Line("Threshold", number(decision.threshold), flags))
         if decision.metric.name != metric.name:
+            quoted = with_interval(decision.metric, decision.corrected)
             remark = "at that threshold, corrected"
             if decision.test:
-                remark += f"; test {with_interval(decision.metric, decision.test)}"
+                remark = f"at that threshold, on the test rows; corrected {quoted}"
+                quoted = with_interval(decision.metric, decision.test)
             elif test:
                 remark += "; its test score needs a look at this threshold"
-            quoted = with_interval(decision.metric, decision.corrected)
             lines.append(Line(decision.metric.title, quoted, remark))
     return lines
 
@@ -113,7 +118,7 @@ def gap_in_words(verdict: Verdict, scale: float) -> str:
     if sum(parts) < 0:
         # The verdict's noise is all that chance allows, wherever something is left unexplained.
         far = parts[2] and sum(parts) < parts[1]
-        beyond = "by more than chance explains" if far else "which chance can explain"
+        beyond = "and by far; only a worse one is a fault" if far else "which chance can explain"
         return f"the test score is better than the best, {beyond}"
     worse = "the test score is worse than the best"
     if parts[1] <= 0:
@@ -141,7 +146,12 @@ def advice(assessment: Assessment) -> str:
 
 
 def next_step(assessment: Assessment) -> str:
-    verdict = assessment.verdict
+    verdict, ahead = assessment.verdict, assessment.ahead
+    if ahead and ahead.clearly and verdict.name != "unexplained_gap":
+        return (
+            f"Another search has a clearly better try, {ahead.leader.candidate.name}: "
+            f"`cvledger promote {ahead.leader.key}` makes it the winner."
+        )
     match verdict.name:
         case "suspected_leak":
             names = ", ".join(dict.fromkeys(leak.name for leak in assessment.leaks))

@@ -92,6 +92,6 @@ def events(assessment: Assessment) -> list[list[str]]:
         found.append((note, "Predicted", note.tag("candidate"), f"{rows} in {note.tag('file')}"))
     found.sort(key=lambda event: event[0].time)
     return [
-        [when(entry.time), *(shortened(text, 160) for text in (entry.tag("user"), *texts))]
+        [when(entry.time), *(shortened(text, 1000) for text in (entry.tag("user"), *texts))]
         for entry, *texts in reversed(found[-MOST_EVENTS:])
     ]

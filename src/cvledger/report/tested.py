@@ -1,6 +1,7 @@
 """The winner on the test rows: confusion matrix and curves, or residuals."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,12 @@ def _by_size(y: np.ndarray, n_classes: int) -> np.ndarray:
     return np.argsort(-np.bincount(y, minlength=n_classes), kind="stable")
 
 
+def _classes_to_draw(y: np.ndarray, labels: np.ndarray) -> list[int]:
+    present = _by_size(y, int(y.max()) + 1)[: len(np.unique(y))]
+    worst = sorted(present, key=lambda code: np.mean(labels[y == code] == code))
+    return sorted([*dict.fromkeys([*worst[: len(STYLES) // 2], *present])][: len(STYLES)])
+
+
 def _rankings(
     classes: list[str], y: np.ndarray, outputs: dict[Any, np.ndarray], weight: np.ndarray
 ) -> list[Chart]:
@@ -92,7 +99,7 @@ def _rankings(
         return []
     # This is the output that ROC AUC reads, so that the areas agree with the scores.
     scores = preferred(outputs, ["score", kind] if binary else [kind])
-    codes = [1] if binary else sorted(_by_size(y, len(classes))[: len(STYLES)])
+    codes = [1] if binary else _classes_to_draw(y, outputs["label"])
     roc, recalls = [], []
     for code, style in zip(codes, [TEST] if binary else STYLES, strict=False):
         if not (found := curves.rates(y == code, scores if binary else scores[:, code], weight)):
@@ -121,7 +128,7 @@ def _rankings(
             recalls.append(Series("The model's decisions", at[1], at[2], "points", RING))
     note = "" if binary else "Each class against the rest."
     if len(classes) > len(STYLES):
-        note = f"The {len(STYLES)} most common classes, each against the rest."
+        note = "The classes that it finds least often, and the most common, each against the rest."
     return [
         Chart(title, x_label, y_label, series, note, x_range=_UNIT, y_range=_UNIT)
         for title, x_label, y_label, series in (
@@ -147,10 +154,21 @@ def _calibration(classes: list[str], y: np.ndarray, proba: np.ndarray, weight: n
             Series("Perfect", span, span, "guide", NEUTRAL),
             Series("Groups of rows", predicted.tolist(), observed.tolist(), style=TEST, tips=tips),
         ],
-        "Near the diagonal, the probabilities can be taken at their word.",
+        calibration_in_words(predicted, observed, rows),
         x_range=span,
         y_range=span,
     )
+
+
+def calibration_in_words(predicted: np.ndarray, observed: np.ndarray, rows: np.ndarray) -> str:
+    """Name the group of rows that lies furthest from the diagonal, and say if that is chance."""
+    error = np.sqrt(np.maximum(predicted * (1 - predicted), 1 / rows) / rows)
+    distance = np.abs(observed - predicted) / error
+    far = distance.argmax()
+    furthest = f"where it predicts {percent(predicted[far])}, {percent(observed[far])} is observed"
+    if distance[far] > NormalDist().inv_cdf(1 - 0.025 / len(rows)):
+        return f"The probabilities are off by more than chance explains: {furthest}."
+    return f"No group is further from the diagonal than chance explains. At worst, {furthest}."
 
 
 def _residuals(
