@@ -1,36 +1,16 @@
 """`log_target`: fitting the last step to the target's logarithm, and predicting in its units."""
 
 import copy
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin, is_classifier
+from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor
 
 from cvledger.config.grids import LOG_TARGET
 from cvledger.core.errors import UserError
 from cvledger.engine.candidates import Candidate
-
-
-class LogScale(TransformerMixin, BaseEstimator):
-    """Take log(y), or log(1 + y) if the fitted values include 0."""
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.lowest_ = float(np.min(X))
-        if self.lowest_ < 0:
-            raise ValueError(
-                f"{LOG_TARGET} needs a target of 0 or more, but one is {self.lowest_:g}. "
-                f"Remove {LOG_TARGET} from the family."
-            )
-        return self
-
-    def transform(self, X: Any) -> np.ndarray:
-        values = np.maximum(X, self.lowest_)  # A stopping row may be lower, and have no logarithm.
-        return np.log(values) if self.lowest_ else np.log1p(values)
-
-    def inverse_transform(self, X: Any) -> np.ndarray:
-        values = np.asarray(X, float)  # XGBoost predicts float32, which overflows early.
-        return np.exp(values) if self.lowest_ else np.expm1(values)
+from cvledger.model.log_scale import LogScale
 
 
 def with_target(candidate: Candidate) -> Candidate:
