@@ -4,7 +4,7 @@ A try is compared with reference models that are fitted honestly. The loss is th
 that is left after the best monotone map from an output to the target (isotonic regression), where
 the target is each class against the rest, or a regression's rank. So labels, scores and
 probabilities compare alike, and the log of the target is as exact as the target.
-`python -m benchmarks.leaky tries` counts catches and false alarms.
+`python -m benchmarks.leaks tries` counts catches and false alarms.
 """
 
 import threading

@@ -8,6 +8,7 @@ import pandas as pd
 from cvledger.data.identity.hashing import multiplicity
 
 LONG_TEXT = 30  # Characters. Nobody writes the same text of this length by chance.
+_CLOSE = 0.05  # Of the rows: those that may lie as near to a number as one that agrees with it.
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,13 @@ class Coded:
         """The chance that two rows have the same value."""
         return float(np.sum((np.diff(self.below) / len(self.codes)) ** 2))
 
-    def information(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def information(
+        self, left: np.ndarray, right: np.ndarray, *, close: bool = False
+    ) -> np.ndarray:
         """Return, for pairs of rows, -log of the chance that an unrelated row agrees as well.
 
-        Cells agree if they are equal, or one is a rounding of the other. Others get NaN.
+        Cells agree if they are equal, or one is a rounding of the other. With `close`, so do
+        numbers that few others lie between, as after a little noise was added. Others get NaN.
         """
         a, b, rows = self.codes[left], self.codes[right], len(self.codes)
         as_near = np.where(a == b, self.below[a + 1] - self.below[a], np.nan)
@@ -64,6 +68,10 @@ class Coded:
             low, high = np.searchsorted(self.numbers, [centre - step / 2, centre + step / 2])
             count = self.below[high] - self.below[low]
             as_near[pairs], width[pairs] = np.where(2 * count <= rows, count, np.nan), step
+            if close:  # The rows between them count twice: as many lie as near on the other side.
+                nearby = 2 * (self.below[np.maximum(a, b) + 1] - self.below[np.minimum(a, b)])
+                few = (nearby <= _CLOSE * rows) & ~np.isnan(self.numbers[a] - self.numbers[b])
+                as_near = np.where(np.isnan(as_near) & few, nearby, as_near)
         # Where the pair is alone, a fine grid of possible values makes a third row less likely.
         others = np.maximum(as_near - 2, np.minimum(width / self.spacing[1], 1))
         if self.long is not None:

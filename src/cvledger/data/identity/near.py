@@ -103,24 +103,34 @@ def _orders(columns: list[Coded], time: Coded | None, rows: np.ndarray) -> Itera
 
 
 def _alike(columns: list[Coded], left: np.ndarray, right: np.ndarray) -> Pairs:
-    """Return the pairs that agree in half the columns, and in more than chance explains."""
+    """Return the pairs that agree in half the columns, or are close in all, beyond chance."""
+    n = len(columns[0].codes)
+    equal, close = (_agreeing(columns, left, right, close=close) for close in (False, True))
+    new = ~np.isin(close.left * n + close.right, equal.left * n + equal.right)
+    # Related columns make rows close too, so these are a kind of their own and are never sure.
+    close = close._replace(pattern=close.pattern + 1, differing=close.differing + len(columns) + 1)
+    return Pairs(*(np.r_[ours, theirs[new]] for ours, theirs in zip(equal, close, strict=True)))
+
+
+def _agreeing(columns: list[Coded], left: np.ndarray, right: np.ndarray, *, close: bool) -> Pairs:
     count, n = len(columns), len(columns[0].codes)
+    most = 0 if close else count // 2  # Differing columns.
     pairs = Pairs(left, right, *(np.zeros(len(left), kind) for kind in (float, np.uint64, int)))
     for place, column in enumerate(sorted(columns, key=lambda column: column.long is None)):
         left, right, score, pattern, differing = pairs
-        information = column.information(left, right)
+        information = column.information(left, right, close=close)
         differs = np.isnan(information)
         score += np.where(differs, -np.log(count) - 1, information)
         pattern += differs * mix(np.array([place]))
         differing += differs
         if column.long is not None:  # The same long text outweighs whatever was noted beside it.
             differing -= count * (~differs & column.long[column.codes[left]])
-        elif not (kept := differing <= count // 2).all():
+        elif not (kept := differing <= most).all():
             pairs = Pairs(*(part[kept] for part in pairs))
             if not kept.any():
                 break
     # At this score one row in 20 has such a pair by chance.
-    kept = (pairs.differing <= count // 2) & (pairs.score > np.log(20 * n))
+    kept = (pairs.differing <= most) & (pairs.score > np.log(20 * n))
     return Pairs(*(part[kept] for part in pairs))
 
 

@@ -64,7 +64,7 @@ class _Sets:
 
     A kind is sets of about one size, in which independent columns would put about as many rows.
     Kind 0 is single rows, and sets that chance would fill by half or more. `sparse` marks the sets
-    of several rows in which chance would put only a few.
+    of a few rows, in which chance would put only a few too.
     """
 
     def __init__(self, key: np.ndarray, log_share: np.ndarray) -> None:
@@ -72,7 +72,7 @@ class _Sets:
         self.size = np.bincount(self.of_row)
         expected = len(key) * np.exp(np.bincount(self.of_row, log_share) / self.size)
         rarity = np.digitize(expected, _EXPECTED_ROWS)
-        self.sparse = (self.size > 1) & (expected < _EXPECTED_ROWS[-1])
+        self.sparse = (self.size > 1) & (self.size <= 10) & (expected < _EXPECTED_ROWS[-1])
         kind = _RARITIES * np.ceil(2 * np.log2(self.size)).astype(int) + rarity
         self.kind = np.where((self.size > 1) & (expected < self.size / 2), kind, 0)
 

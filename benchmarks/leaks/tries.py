@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
-from benchmarks.leaky.tables import prepared
+from benchmarks.leaks.drawn_tables import prepared
 from cvledger.config.schema import CVConfig
 from cvledger.data.splitting.folds import make_folds
 from cvledger.model.features import table_features

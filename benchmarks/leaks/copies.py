@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.leaky.tables import prepared
+from benchmarks.leaks.drawn_tables import prepared
 
 
 def _change_a_cell(frame, random):
@@ -11,6 +11,13 @@ def _change_a_cell(frame, random):
     column = random.choice(features, len(frame))
     for name in features:
         changed[name] = frame[name].mask(column == name, random.permutation(frame[name]))
+    return changed
+
+
+def _add_noise(frame, random):
+    changed = frame.copy()
+    for name, values in frame.drop(columns="y").select_dtypes("float").items():
+        changed[name] = values + 0.01 * values.std() * random.normal(size=len(frame))
     return changed
 
 
@@ -26,6 +33,7 @@ CHANGES = {
     "another export date": lambda frame, random: frame.assign(exported="2024-06-30"),
     "one changed cell": _change_a_cell,
     "rounded to three digits": _round,
+    "noise of 1%": _add_noise,
 }
 
 

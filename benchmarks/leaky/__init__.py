@@ -1,1 +1,0 @@
-"""How often leaky tries and copies are found on real tables, and how often falsely."""
