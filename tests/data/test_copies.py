@@ -78,6 +78,9 @@ CHANGES = {
     "two decimals": lambda f: f.round(2),
     "one decimal": lambda f: f.round(1),
     "three digits": lambda f: f.map(lambda x: float(f"{x:.3g}") if type(x) is float else x),
+    "a little noise": lambda f: f.assign(
+        **f.filter(regex=r"^x\d|receipt").add(np.random.default_rng(2).normal(0, 0.005, (200, 7)))
+    ),
     "one cell": one_cell,
     "one empty cell": lambda f: f.assign(x2=np.nan),
     "a date and a cell": lambda f: one_cell(f).assign(exported="2024-06-30"),

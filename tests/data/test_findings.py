@@ -149,6 +149,13 @@ def test_a_few_rows_without_a_time_are_set_aside(judge, load, walk, gap):
     assert "Set aside 10 rows without a time in 'day' (the first is row 8)." in prepared.notes
 
 
+def test_rows_without_a_time_leave_the_rest_in_their_own_files(load, split, walk, tmp_path):
+    walk.loc[[5, 350], "day"] = None
+    walk[300:].to_csv(tmp_path / "test.csv", index=False)
+    parts = split(load(walk[:300], time="day", test_path=tmp_path / "test.csv"))
+    assert parts.test.y.tolist() == pytest.approx(walk.y[300:].drop(350).tolist())
+
+
 def test_a_time_with_many_gaps_is_a_leak_and_is_refused(load, walk):
     walk.loc[::6, "day"] = None
     [leak] = find_leaks(load(walk).table)

@@ -44,7 +44,7 @@ class Prepared:
     table: Table
     keys: RowKeys
     notes: list[str]
-    kept: np.ndarray  # marks the rows of the cells that have a label, and so are in the table
+    kept: np.ndarray  # marks the rows of the cells that are in the table: those not set aside
 
 
 def prepare(config: DataConfig, *, memory: Path | None = None) -> Prepared:
@@ -129,7 +129,7 @@ def prepare_cells(cells: Cells, config: DataConfig, memory: Path | None = None) 
     extra = len(table) - len(pd.unique(table.copies))
     copies = [f"Found copies of other rows: {counted(extra, 'row')}."] if extra else []
     notes = [*labels.notes, *cells.notes, *left_out, *unread, *copies]
-    return Prepared(table, keys, notes, labels.kept)
+    return Prepared(table, keys, notes, np.isin(cells.rows, rows))
 
 
 def _keep_rows(columns: dict[str, Column], kept: np.ndarray) -> None:

@@ -45,7 +45,7 @@ def assign_units(
     for name, values in entry.items():
         values[known] = past[name][place[known]]
     settled, arrival = known & (entry["features"] == now["features"]), entry["arrival"]
-    obvious = _with_first_release(obvious_copies(table), keys, path)
+    obvious = _with_old_copies(obvious_copies(table), keys, path)
     for name, found in (("obvious", obvious), ("all", all_copies(table, obvious))):
         sets = connect(_anchors(found, table.y, settled, entry[name]), entry[name])
         entry[name] = _oldest(entry[name], sets, arrival)
@@ -80,7 +80,7 @@ def _read(path: Path | None) -> dict[str, np.ndarray]:
     return dict.fromkeys(_ENTRY, np.zeros(0, np.uint64))
 
 
-def _with_first_release(copies: np.ndarray, keys: RowKeys, path: Path | None) -> np.ndarray:
+def _with_old_copies(copies: np.ndarray, keys: RowKeys, path: Path | None) -> np.ndarray:
     """Add the copies that version 0.1.0 remembered, which a new column may since have parted."""
     try:
         identity, sets = np.load(path.with_suffix(".copies")) if path else ((), ())

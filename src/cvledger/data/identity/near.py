@@ -107,8 +107,8 @@ def _alike(columns: list[Coded], left: np.ndarray, right: np.ndarray) -> Pairs:
     n = len(columns[0].codes)
     equal, close = (_agreeing(columns, left, right, close=close) for close in (False, True))
     new = ~np.isin(close.left * n + close.right, equal.left * n + equal.right)
-    # Related columns make rows close too, so these are a kind of their own and are never sure.
-    close = close._replace(pattern=close.pattern + 1, differing=close.differing + len(columns) + 1)
+    # Related columns make rows close too, so these pairs count as differing in every column.
+    close = close._replace(pattern=close.pattern + 1, differing=np.full(len(new), len(columns) + 1))
     return Pairs(*(np.r_[ours, theirs[new]] for ours, theirs in zip(equal, close, strict=True)))
 
 

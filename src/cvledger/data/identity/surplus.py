@@ -73,6 +73,7 @@ class _Sets:
         expected = len(key) * np.exp(np.bincount(self.of_row, log_share) / self.size)
         rarity = np.digitize(expected, _EXPECTED_ROWS)
         self.sparse = (self.size > 1) & (self.size <= 10) & (expected < _EXPECTED_ROWS[-1])
+        self.sparse_pairs = np.sum(self.size * (self.size - 1) * self.sparse) / 2
         kind = _RARITIES * np.ceil(2 * np.log2(self.size)).astype(int) + rarity
         self.kind = np.where((self.size > 1) & (expected < self.size / 2), kind, 0)
 
@@ -91,8 +92,10 @@ def _copied(
     frequent = (surplus >= 0.15) & (count - expected > 2 * np.sqrt(count + expected))
     frequent[0] = False
     # Copies turn single rows into pairs and pairs into triples, so one size may show no surplus.
-    total, by_luck = (np.sum((s.size * (s.size - 1) / 2)[s.sparse]) for s in (ours, by_chance))
-    pooled = equal is None and total - by_luck > max(0.15 * total, 4 * np.sqrt(total + by_luck))
+    # The sparse sets are therefore also judged as one pool.
+    total, chance_total = ours.sparse_pairs, by_chance.sparse_pairs
+    extra = total - chance_total
+    pooled = equal is None and extra > max(0.15 * total, 4 * np.sqrt(total + chance_total))
     if not frequent.any() and not pooled:
         return frequent[ours.kind]
 
@@ -112,6 +115,6 @@ def _copied(
     # Larger sets of the same rarity hold copies too, beside rows that chance has added.
     copied = np.maximum.accumulate(copied.reshape(-1, _RARITIES)).ravel()[ours.kind]
     if pooled and (rest := ours.sparse & ~copied).any():
-        least = min(0.6 * (1 - by_luck / total), 0.25) * (1 - usual) * rest.sum()
+        least = min(0.6 * extra / total, 0.25) * (1 - usual) * rest.sum()
         copied |= rest & (gains[rest].sum() > max(least, 3.5 * np.sqrt(variances[rest].sum())))
     return copied
