@@ -58,6 +58,7 @@ def test_leave_one_out_pools_the_predictions_for_r2(project):
         model={"ridge": {"steps": steps, "grid": {"clf__alpha": [1000, 0.001]}}},
     ).run()
     assert project.metrics["winner"] == "ridge(alpha=0.001)"
+    assert "Try lower values of clf__alpha." in done
     assert "pooled predictions" in done
     assert "pooled predictions" in (project / "reports/report.html").read_text()
 
