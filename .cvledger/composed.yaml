@@ -101,6 +101,7 @@ release:
 tracking:
   uri: null
   experiment: cvledger
+  sync: true
 compute:
   n_jobs: -1
   scheduler: null

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -75,19 +76,50 @@ def postgres():
 class Server(ExitStack):
     """`mlflow server` with served artifacts. `close` stops it, and `start` brings it back."""
 
-    def __init__(self, database, artifacts):
+    def __init__(self, database, artifacts, *options, **environment):
         super().__init__()
+        self._environment = {**os.environ, **ENVIRONMENT, **environment}
         port = free_port()
         self.uri = f"http://127.0.0.1:{port}"
         self._command = [os.environ.get("CVLEDGER_TEST_MLFLOW", "mlflow"), "server", "--workers", 1]
         self._command += ["--host", "127.0.0.1", "--port", port, "--backend-store-uri", database]
-        self._command += ["--serve-artifacts", "--artifacts-destination", artifacts]
+        self._command += ["--serve-artifacts", "--artifacts-destination", artifacts, *options]
 
     def start(self):
-        light = {**os.environ, **ENVIRONMENT, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+        light = {**self._environment, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
         process = self.enter_context(running(self._command, env=light, stdout=subprocess.DEVNULL))
         wait_for(f"{self.uri}/health", process)
         return self
+
+
+def server_with_login(database, folder, password):
+    """Return a server under MLflow's own login, with its default permissions and an `admin`."""
+    pytest.importorskip("flask_wtf")
+    (settings := folder / "login.ini").write_text(
+        f"[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///{folder}/users.db\n"
+        f"admin_username = admin\nadmin_password = {password}\n"
+        "auth_cache_ttl_seconds = 600\n"  # Hashing the password is most of a request's time.
+    )
+    secrets = {"MLFLOW_AUTH_CONFIG_PATH": str(settings), "MLFLOW_FLASK_SERVER_SECRET_KEY": "tests"}
+    return Server(database, folder / "served", "--app-name", "basic-auth", **secrets)
+
+
+@contextmanager
+def s3():
+    """Yield the address of a mock of S3 with the bucket `team`, and the environment for it."""
+    pytest.importorskip("dvc_s3")
+    pytest.importorskip("moto")
+    port = free_port()
+    endpoint = f"http://127.0.0.1:{port}"
+    environment = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "testing")
+    environment |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
+    environment |= {"AWS_ENDPOINT_URL": endpoint}
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with running(command, env={**os.environ, **environment}, **quiet) as process:
+        until(lambda: is_listening(port) or process.poll() is not None)
+        requests.put(f"{endpoint}/team", timeout=60).raise_for_status()
+        yield endpoint, environment
 
 
 def is_listening(port):

@@ -57,7 +57,9 @@ def contents_of(project, *searches):
         for time, (key, found) in enumerate(files.items())
     ]
     store = SimpleNamespace(
-        entries=lambda kind: entries * (kind == "search"), files=lambda entry: files[entry.key]
+        entries=lambda kind: entries * (kind == "search"),
+        files=lambda entry: files[entry.key],
+        recounted=lambda entry: entry,
     )
     history = History(store, Scope.of_search(searches[-1]), searches[-1])
     chosen = own_winner(history, BRIER, None, [])

@@ -104,7 +104,7 @@ def look_at_try(
     def before(announcement: str) -> None:
         say(announcement)
         if not anyway:
-            refuse_if_behind(chosen.pool, tried.key, "anyway=True")
+            refuse_if_behind(session.pool(history), tried.key, "anyway=True")
 
     rows = _test_rows(session, history)
     match = rows.take(
@@ -119,6 +119,8 @@ def look_at_try(
         raise UserError(LOST_LOOK)
     approve(session.root, config, match.key, model, reason)
     rows.publish(match.look, tuning.metrics)
+    # The look may have brought in the team's searches, which the correction must count.
+    chosen = _chosen(session, history, session.pool(history).tries[tried.key])
     return _assess(session, history, chosen, match.key)
 
 

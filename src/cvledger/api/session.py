@@ -18,7 +18,7 @@ from cvledger.core.evaluation import Evaluation
 from cvledger.data.splitting.split import split_table
 from cvledger.engine.evaluator import Evaluator
 from cvledger.ledger.history import History
-from cvledger.ledger.mlflow.store import Store, explaining_faults
+from cvledger.ledger.mlflow.faults import explaining_faults
 from cvledger.ledger.origin import current_origin, running_file
 from cvledger.ledger.pool import Pool, gather_pool
 from cvledger.ledger.searches import SearchWriter
@@ -27,7 +27,7 @@ from cvledger.model.plan import Plan
 from cvledger.model.tuning import Tuned, Tuning
 from cvledger.project.rows import read_rows
 from cvledger.project.searching import Searching, history_for
-from cvledger.project.workspace import address_of, downloads, enter_outputs
+from cvledger.project.workspace import address_of, connect, enter_outputs
 
 _LIBRARIES = ["cvledger", "numpy", "pandas", "scipy", "sklearn"]
 
@@ -79,7 +79,7 @@ class Session:
 
     @cached_property
     def _history(self) -> History:
-        store = Store(self._address, downloads(self.root))
+        store = connect(self._address, self.root)
         atexit.register(store.settle)
         enter_outputs(store, self.config, self.root)
         return history_for(store, self.config, self.rows.train, self.rows.keys, self.origin)

@@ -15,6 +15,7 @@ from cvledger.cli.predict import predict
 from cvledger.cli.promote import promote
 from cvledger.cli.record import record
 from cvledger.cli.stage import stage
+from cvledger.cli.sync import sync
 from cvledger.cli.test import test
 from cvledger.cli.ui import ui
 from cvledger.core.console import printable
@@ -32,7 +33,7 @@ _ENVIRONMENT = {
 
 
 @click.group(
-    commands=[init, test, audit, predict, promote, discard, folds, record, ui, stage],
+    commands=[init, test, audit, predict, promote, discard, folds, record, sync, ui, stage],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="cvledger")

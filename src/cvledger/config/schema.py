@@ -157,6 +157,7 @@ class DiagnoseConfig(Section):
 class TrackingConfig(Section):
     uri: str | None = None
     experiment: Annotated[Text, Field(min_length=1, max_length=250)] = "cvledger"
+    sync: bool = True
 
 
 class ComputeConfig(Section):

@@ -20,6 +20,11 @@ def say(*lines: str) -> None:
         print(printable(line), flush=True)
 
 
+def warn(line: str) -> None:
+    """Say something that must not mix with output that a program reads."""
+    print(printable(line), file=sys.stderr, flush=True)
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -58,6 +58,7 @@ class Assessment:
     look: Look | None  # behind `test`. It has no labels if it was taken under another threshold
     candidate_tests: dict[int, float | None]  # by candidate number
     test_looks: int
+    most_looks: int  # at any one row
 
     searches: list[Past]
     looks: list[Entry]
@@ -156,6 +157,7 @@ def assess(
         look=look if test else None,
         candidate_tests={n: score_of(one, metric) for n, one in looks.items() if test},
         test_looks=_count(history, metric, outcome),
+        most_looks=int(history.looks_at(decisions=False).max(initial=0)),
         searches=history.searches,
         looks=[past.entry for past in history.looks],
         predicted=history.notes("prediction"),

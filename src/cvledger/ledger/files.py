@@ -11,7 +11,7 @@ No file changes once it is written, and reading one runs no code.
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +93,18 @@ class Files:
             self._batches[number] = self._record(SearchRecord, number)
         return self._batches[number]
 
+    def paths(self, start: int, end: int) -> dict[str, Path]:
+        """Return, by name, the files of the batches from `start` up to `end` that are not lost."""
+        names = [*([] if start else [KEYS, ROWS, RECORD]), *map(_batch_file, range(start, end))]
+        return {name: path for name in names if (path := self.path(name)).is_file()}
+
+    def batch_count(self) -> int:
+        numbers = (name.removesuffix(".npz") for name in self._names_in(BATCHES))
+        return 1 + max((int(number) for number in numbers if number.isdecimal()), default=0)
+
+    def _names_in(self, folder: str) -> list[str]:
+        return [path.name for path in (self.folder / folder).glob("*")]
+
     @property
     def search(self) -> SearchRecord:
         """The first batch's record, which is the only one of a search by the pipeline."""
@@ -127,6 +139,14 @@ class Files:
             scored = np.ones((len(found["has_label"]), found["fold"].max() + 1), dtype=bool)
         has = {kind: found[f"has_{kind}"] for kind in outputs}
         return Predictions(found["row"], found["fold"], outputs, has, scored)
+
+
+def remove_source(folder: Path) -> None:
+    """Rewrite a copy of a search without `data.source`. Format 1 kept it, tokens included."""
+    with suppress(OSError, ValueError, KeyError):
+        record = json.loads((folder / RECORD).read_bytes())
+        del record["config"]["data"]["source"]
+        write_text(folder / RECORD, json.dumps(record))
 
 
 def _batch_file(number: int) -> str:

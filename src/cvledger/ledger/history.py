@@ -84,7 +84,8 @@ class History:
                 same_file = entry.params.get("data.path") == scope.data_path
                 self.unmatched += ours and (named or same_file)
             if concerned:
-                (self.searches if is_search else self.looks).append(Past(entry, overlap))
+                past = Past(self.store.recounted(entry), overlap)
+                (self.searches if is_search else self.looks).append(past)
                 related.add(entry.key)
         self.discarded = self._discarded()  # the reason for each discarded try, by its key
 
@@ -186,6 +187,9 @@ class History:
             self._matches[table] = self._from_any(
                 "table", table, lambda files: match_rows(files.keys, self.scope.keys)
             )
+        if (match := self._matches[table]) is not None and not (match >= 0).any():
+            # Its keys alone tell that it is unrelated, so no more is fetched from a server.
+            return Overlap(match[:0], 0, match[:0], None, False)
         if rows not in self._overlaps:
             self._overlaps[rows] = self._from_any(
                 "rows", rows, lambda files: self._overlap(table, files.position, files.rows)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cvledger.core.console import counted
+from cvledger.core.console import counted, warn
 from cvledger.core.digest import digest
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Outputs, finest
@@ -24,6 +24,7 @@ from cvledger.ledger.mlflow.runs import look_run
 from cvledger.ledger.mlflow.writing import annotate, enter
 from cvledger.ledger.origin import now
 from cvledger.ledger.records import LookRecord, Origin
+from cvledger.ledger.remote import Unreachable
 from cvledger.metrics.metric import Metric
 
 MIN_ROWS = 20
@@ -170,10 +171,13 @@ class TestRows:
                 return np.zeros_like(free)
         return enough(free)
 
+    def _is_repeat(self, match: Match) -> bool:
+        return match.lost or bool(match.look and not self.usable(match).any())
+
     def check(self, match: Match) -> np.ndarray:
         """Return the rows for a new look, none if it is a repeat, or raise Refused."""
         usable = self.usable(match)
-        if match.lost or (match.look and not usable.any()):
+        if self._is_repeat(match):
             return np.zeros_like(usable)
         known = self.history.every_look
         restores = match.key in {*self._committed.keys, self._committed.last}
@@ -181,8 +185,9 @@ class TestRows:
             raise Refused(
                 f"The repository's history has {counted(missing, 'look')} that the ledger at "
                 f"{self.history.store.address} lacks, so the budget is unknown. Use the team's "
-                "ledger, or copy it with `cvledger audit --import-from`. If it is lost for good, "
-                "remove its approvals from looks.yaml, delete reports/metrics.json, and commit."
+                "ledger, or bring it in with `cvledger sync` or `cvledger audit --import-from`. If "
+                "it is lost for good, remove its approvals from looks.yaml, delete "
+                "reports/metrics.json, and commit."
             )
         if not usable.any():
             raise Refused(self._why_refused(decisions=bool(match.same_model)))
@@ -206,12 +211,16 @@ class TestRows:
     ) -> Match:
         """Spend a look, unless it is a repeat.
 
-        `before` is told which look of how many this is, and may raise to prevent it.
+        `before` is told which look of how many this is, and may raise to prevent it. A ledger that
+        is shared through a DVC remote is synced before a new look and after it.
         """
         history = self.history
         with history.store.lock("looks"):
             history.refresh()
             match = self.match(model, outputs)
+            if not self._is_repeat(match) and self._sync_before():
+                history.refresh()
+                match = self.match(model, outputs)
             if (usable := self.check(match)).any():
                 before(self.announce(match, usable))
                 key = match.key
@@ -228,7 +237,7 @@ class TestRows:
                     threshold_of=match.same_model.record.key if match.same_model else "",
                 )
                 self._enter(record, usable, outputs, experiment)
-                history.refresh("look")
+                self._share()
                 match = self.match(model, outputs)
         return match
 
@@ -237,7 +246,26 @@ class TestRows:
         entry = next(past.entry for past in self.history.looks if past.entry.key == look.record.key)
         figures = {f"test_{metric.name}": score_of(look, metric) for metric in metrics}
         figures |= {"test": figures[f"test_{metrics[0].name}"], "test_rows": len(look.position)}
-        annotate(self.history.store, entry, figures)
+        if annotate(self.history.store, entry, figures):
+            self._share()
+
+    def _sync_before(self) -> bool:
+        try:
+            return self.history.store.sync()
+        except Unreachable as error:
+            raise Refused(
+                f"{error} The team's use of the test rows is unknown, so no look was spent. If "
+                "nobody else works on these rows, set tracking.sync to false."
+            ) from None
+
+    def _share(self) -> None:
+        """Send what has just been entered to the team, and read the ledger again."""
+        received = True
+        try:
+            received = self.history.store.sync()
+        except Unreachable as error:
+            warn(f"{error} The look is in this ledger. Run `cvledger sync` to tell the team.")
+        self.history.refresh(*([] if received else ["look"]))
 
     def _enter(
         self, record: LookRecord, usable: np.ndarray, outputs: Outputs, experiment: str

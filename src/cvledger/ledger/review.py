@@ -15,6 +15,8 @@ from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.writing import snapshot_tag
 
+_SYNC = "Where a DVC remote shares the ledger, the author runs `cvledger sync`."
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -33,14 +35,14 @@ class Comparison:
 def faults_of(claimed: dict[str, Any], found: Assessment | None, committed: int) -> list[str]:
     """Return what keeps a commit's metrics from passing. Runs after `committed` play no part."""
     if found is None:
-        return ["The ledger does not have the search behind these metrics."]
+        return [f"The ledger does not have the search behind these metrics. {_SYNC}"]
     entry, faults = found.entry, []
     # A run that was deleted in the UI takes no further reports, so its best score must do.
     same_best = isclose(entry.metrics["cv_best"], claimed.get("cv_best") or 0, rel_tol=1e-9)
     if not entry.tag(snapshot_tag(claimed)) and not (entry.deleted and same_best):
         faults.append(
             "The ledger has the search, but no report with these figures. They were edited, "
-            "or made against another ledger: run `dvc repro --force --single-item report`."
+            "or made against another ledger: run `dvc repro --force --single-item report`. " + _SYNC
         )
     elif claimed.get("test_rows") not in (None, found.figures()["test_rows"]):
         faults.append(

@@ -1,6 +1,7 @@
 """A winner as an MLflow model that carries its own code."""
 
 import logging
+import os
 import shutil
 import tempfile
 from importlib.metadata import version
@@ -40,7 +41,9 @@ def save_model(folder: Path, winner: Winner, sample: pd.DataFrame, modules: list
     modules = [name for name in (*modules, *referred_to) if not name.startswith("hydra.")]
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial.") as scratch:
+    with tempfile.TemporaryDirectory(
+        dir=folder.parent, prefix=f".{os.getpid()}.partial."
+    ) as scratch:
         data, built = Path(scratch, "winner"), Path(scratch, "model")
         write_json(data / cvledger_loader.ABOUT, winner.describe())
         (data / cvledger_loader.ESTIMATOR).write_bytes(content)

@@ -8,7 +8,7 @@ from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.pipeline.watch import watch
 from cvledger.project.settings import checked, refuse_secret, settle, uri_without_secrets
-from cvledger.project.workspace import address_of, enter_if_unseen
+from cvledger.project.workspace import address_of, clear_leftovers, enter_if_unseen
 
 
 def run() -> None:
@@ -20,6 +20,7 @@ def run() -> None:
     refuse_secret(composed)
     config = checked(settings, Path())
     address_of(config).check_reachable()
+    clear_leftovers()
     enter_if_unseen(config)
     write_sections(layout.SETTINGS, config, watch(config))
     if current is None or to_yaml(current) != to_yaml(settings):

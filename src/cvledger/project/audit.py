@@ -1,14 +1,13 @@
 """`cvledger audit`: the history as it stands, and the checks of a review."""
 
 import json
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from cvledger.config.schema import Config
 from cvledger.core import layout
-from cvledger.core.console import counted, say
+from cvledger.core.console import say, warn
 from cvledger.core.errors import UserError
 from cvledger.ledger.assessment import Assessment, assess
 from cvledger.ledger.files import Damaged, Files
@@ -16,18 +15,22 @@ from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.address import has_credentials, parse_address
 from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.mlflow.store import Store
-from cvledger.ledger.mlflow.transfer import import_history
+from cvledger.ledger.mlflow.transfer import StoreSide
 from cvledger.ledger.origin import current_origin
 from cvledger.ledger.outcome import NO_TEST_SET, SEALED, Outcome
 from cvledger.ledger.pool import gather_pool
+from cvledger.ledger.remote import Unreachable
 from cvledger.ledger.review import claimed_search, compare, faults_of
 from cvledger.ledger.scope import Scope
+from cvledger.ledger.transfer import copy_missing, in_words
 from cvledger.ledger.winners import as_winner, felt, outcome_on_record
 from cvledger.project.assessing import scoring_of, winner_of
 from cvledger.project.claims import read_metrics
 from cvledger.project.commit import commit_time, edited_since_the_run
 from cvledger.project.looking import committed_looks
+from cvledger.project.remote import default_remote
 from cvledger.project.settings import config_in_force, current_config
+from cvledger.project.sync import receive
 from cvledger.project.tools import resolve_revision
 from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
 from cvledger.report.audit import EMPTY_AUDIT, audit_data, comparison_in_words
@@ -45,12 +48,24 @@ def run_audit(
     claimed = read_metrics(commit="HEAD" if check else None)
     if check and not claimed:
         raise UserError(f"HEAD has no readable {layout.METRICS}. Run `dvc repro` and commit it.")
-    if check and not import_from and address.file and not address.file.exists():
-        raise UserError(f"There is no ledger at {address}. Set MLFLOW_TRACKING_URI to the team's.")
+    remote = default_remote(Path()) if check and address.syncs else None
+    is_new = bool(address.file and not address.file.exists())
+    if check and is_new and not (import_from or remote):
+        raise UserError(
+            f"There is no ledger at {address}. Set MLFLOW_TRACKING_URI to the team's, or share "
+            "it through a DVC remote with `cvledger sync`."
+        )
     remarks: list[str] = []
     with open_ledger(address) as store:
         if import_from:
             _import(store, config, import_from, started_in)
+        if remote and not store.read_only:
+            try:
+                receive(store, remote)
+            except Unreachable as error:
+                if is_new and not import_from:
+                    raise
+                warn(f"{error} The check uses this ledger as it is.")
         if not check:  # A claim must not get on record by being checked.
             enter_outputs(store, config)
         found = _claimed_winner(store, config, claimed)
@@ -108,12 +123,11 @@ def _import(store: Store, config: Config, uri: str, started_in: Path) -> None:
         )
     if source.file and not source.file.is_file():
         raise UserError(f"--import-from names {source}, and there is no such file.")
-    with open_ledger(source) as other:
-        copied = import_history(other, store, config.tracking.experiment)
-    both = (
-        f"{counted(copied['search'], 'search', 'searches')} and {counted(copied['look'], 'look')}"
-    )
-    print(f"Imported {both} from {source} into {store.address}.", file=sys.stderr)
+    experiment = config.tracking.experiment
+    with open_ledger(source, read_only=True) as other:
+        theirs = StoreSide(other, experiment, models=True)
+        copied = copy_missing(theirs, StoreSide(store, experiment))
+    warn(f"Imported {in_words(copied)} from {source} into {store.address}.")
 
 
 def _claimed_winner(store: Store, config: Config, claimed: dict[str, Any]) -> Found | None:

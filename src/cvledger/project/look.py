@@ -10,6 +10,7 @@ from cvledger.core.console import say
 from cvledger.core.errors import UserError
 from cvledger.data.table import read_table
 from cvledger.ledger.files import Damaged, Files
+from cvledger.ledger.history import History
 from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET
 from cvledger.project.assessing import winner_of
 from cvledger.project.claims import read_metrics
@@ -22,6 +23,10 @@ from cvledger.project.looking import (
 )
 from cvledger.project.tools import reproduce
 from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
+
+
+def _extent(history: History) -> object:
+    return [(past.entry.key, past.entry.batches) for past in history.searches], history.discarded
 
 
 def spend_look(reason: str, *, anyway: bool) -> None:
@@ -37,7 +42,7 @@ def spend_look(reason: str, *, anyway: bool) -> None:
     with open_ledger(address_of(config)) as store:
         enter_outputs(store, config)
         history = history_of(store, files)
-        pool = winner_of(history, config).pool
+        pool, searches = winner_of(history, config).pool, _extent(history)
         is_new = pool.tries[record.best.key].search.time >= started
         changed = seen != record.best.key and (seen or claimed)
         if changed and is_new and claimed.get("search") != record.key:
@@ -50,7 +55,9 @@ def spend_look(reason: str, *, anyway: bool) -> None:
         def before(announcement: str) -> None:
             say(announcement)
             if not anyway:
-                refuse_if_behind(pool, record.best.key, "--anyway")
+                # The look may have brought in the team's searches.
+                known = pool if _extent(history) == searches else winner_of(history, config).pool
+                refuse_if_behind(known, record.best.key, "--anyway")
 
         outcome = look_at_winner(history, config, test, reason, before)
     if record.winner not in outcome.looks:

@@ -6,7 +6,9 @@ Entering twice changes nothing. MLflow is imported only when the store is opened
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +16,7 @@ from cvledger.config.schema import Config
 from cvledger.core import layout
 from cvledger.core.console import say
 from cvledger.core.digest import digest
-from cvledger.core.files import read_json
+from cvledger.core.files import read_json, remove_leftovers
 from cvledger.ledger.mlflow.address import Address, ledger_address
 from cvledger.project.claims import read_metrics
 from cvledger.project.settings import current_config
@@ -27,17 +29,51 @@ if TYPE_CHECKING:
 
 
 def address_of(config: Config, root: Path = Path()) -> Address:
-    return ledger_address(config.tracking.uri, layout.home(root))
+    address = ledger_address(config.tracking.uri, layout.home(root))
+    syncs = config.tracking.sync and bool(address.file)
+    return replace(address, experiment=config.tracking.experiment, syncs=syncs)
 
 
 def downloads(root: Path) -> Path:
     return layout.home(root) / layout.LOCAL / "downloads"
 
 
-def open_ledger(address: Address, root: Path = Path()) -> AbstractContextManager[Store]:
+def connect(address: Address, root: Path) -> Store:
+    """Return the store, for a caller that keeps it open and explains its faults."""
+    from cvledger.ledger.mlflow.store import Store
+
+    return _with_sync(Store(address, downloads(root)), root)
+
+
+@contextmanager
+def open_ledger(
+    address: Address, root: Path = Path(), *, read_only: bool = False
+) -> Iterator[Store]:
     from cvledger.ledger.mlflow.store import open_store
 
-    return open_store(address, downloads(root))
+    with open_store(address, downloads(root), read_only=read_only) as store:
+        yield _with_sync(store, root)
+
+
+def _with_sync(store: Store, root: Path) -> Store:
+    def sync() -> bool:
+        from cvledger.project.sync import sync_for_look
+
+        return sync_for_look(store, root)
+
+    if store.address.syncs:
+        store.sync = sync
+    return store
+
+
+def clear_leftovers(root: Path = Path()) -> None:
+    """Remove the half-written files that killed runs have left among the outputs."""
+    outputs = [layout.TABLE, layout.TRAIN, layout.STUDIES, layout.WINNER, layout.COMPOSED]
+    flat = [Path(), layout.IDENTITIES, layout.SEARCH, layout.LOOKS, layout.SETTINGS]
+    for folder in [*flat, *(output.parent for output in outputs)]:
+        remove_leftovers(root / folder)
+    for folder in (root / layout.REPORT.parent, downloads(root)):
+        remove_leftovers(folder, below=True)
 
 
 def history_of(store: Store, search: Files, root: Path = Path()) -> History:
@@ -69,6 +105,8 @@ def enter_outputs(store: Store, config: Config, root: Path = Path()) -> None:
     from cvledger.ledger.mlflow.runs import look_run
     from cvledger.ledger.mlflow.writing import enter
 
+    if store.read_only:
+        return
     with suppress(Damaged):
         enter_search(store, config, root)
     for folder in _look_folders(root):

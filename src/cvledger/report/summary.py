@@ -214,6 +214,11 @@ def cautions(assessment: Assessment) -> list[str]:
     if outcome.refused and assessment.test:
         more = counted(outcome.refused, "more look")
         found.append(f"test.budget ({outcome.budget}) left no room for {more}.")
+    if assessment.most_looks > outcome.budget:
+        found.append(
+            f"Test rows have had {counted(assessment.most_looks, 'look')}, and test.budget is "
+            f"{outcome.budget}: it was higher, or two clones looked at once. All are counted."
+        )
     if outcome.missing:
         found.append(
             f"The repository's history has {counted(outcome.missing, 'look')} that this ledger "

@@ -14,6 +14,8 @@ _SQLITE = "sqlite:///"
 class Address:
     uri: str
     login: str = field(default="", repr=False, compare=False)  # user:password, quoted for a URL
+    experiment: str = field(default="", compare=False)  # the one that this project writes to
+    syncs: bool = field(default=False, compare=False)  # with the DVC remote, if there is one
 
     @property
     def file(self) -> Path | None:

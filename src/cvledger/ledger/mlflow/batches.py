@@ -17,8 +17,8 @@ from cvledger.ledger.records import SearchRecord
 class GrowingSearch:
     """Only the process that began a search adds to it, so no lock is needed.
 
-    A batch counts once the search's tags name it, which is after its file has arrived. Nothing is
-    read back, so the cost of a batch does not grow with their number.
+    A batch counts once its file has arrived. Nothing is read back, so the cost of a batch does not
+    grow with their number.
     """
 
     def __init__(self, store: Store, entry: Entry, first: SearchRecord) -> None:

@@ -1,7 +1,8 @@
 """Searches, candidates and looks as MLflow runs.
 
-A search's tags hold all that counting needs, so the audit never reads a candidate's run, and a
-search whose files are lost is still counted.
+An entry is counted from its files. Its tags repeat what counting needs, so that one whose files
+are lost still counts. MLflow's UI lets anyone edit tags, but not parameters, so the facts by which
+an entry is found are parameters too.
 """
 
 import json
@@ -18,6 +19,11 @@ from cvledger.ledger.records import FORMAT, Origin, Record, SearchRecord
 
 PREFIX = "cvledger."
 _KEYS_PER_TAG = 280  # Some servers cut a tag at 5,000 characters.
+_PARAMETER_LENGTH = 500  # The same for a parameter.
+KINDS = ("search", "look", "note")
+# The tags that every search and look has, and then the others that never change.
+HEADER = ("kind", "format", "key", "target", "table", "rows", "n_rows", "project", "user")
+_FIXED = (*HEADER, "source", "commit", "metric", "search", "candidate", "reason", "threshold_of")
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class Run:
 
     @property
     def batches(self) -> int:
-        return int(self.tag("batches") or 1)
+        return int(text) if (text := self.tag("batches")).isdecimal() else 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,9 +65,41 @@ class Entry(Run):
 
     @cached_property
     def tries(self) -> list[str]:
-        count = -(-int(self.tag("candidates")) // _KEYS_PER_TAG)
-        keys = ",".join(self.tag(f"tries.{number}") for number in range(count))
-        return [key.strip("-") for key in keys.split(",")]
+        names = [name for name in self.tags if name.startswith(f"{PREFIX}tries.")]
+        chunks = (self.tags[name] for name in sorted(names, key=lambda name: (len(name), name)))
+        return [key.strip("-") for chunk in chunks for key in chunk.split(",")]
+
+
+def fixed_params(run: Run) -> dict[str, str]:
+    """Return the parameters that make a run an entry. They are logged last, in one request."""
+    names = run.tags if run.tag("kind") == "note" else [PREFIX + name for name in _FIXED]
+    facts = {name: run.tags.get(name, "") for name in names if name.startswith(PREFIX)}
+    facts[PREFIX + "stored"] = "true"
+    return {name: value[:_PARAMETER_LENGTH] for name, value in facts.items() if value}
+
+
+def entry_of(run: Any) -> Entry:
+    """Read MLflow's run. Where a tag disagrees with its parameter, the parameter holds."""
+    tags = dict(run.data.tags)
+    for name, value in run.data.params.items():
+        if name.startswith(PREFIX) and tags.get(name, "")[:_PARAMETER_LENGTH] != value:
+            tags[name] = value
+    if run.info.status == "FINISHED":  # Format 1 has no parameter that says so.
+        tags[PREFIX + "stored"] = "true"
+    entry = Entry(
+        run.info.start_time,
+        tags,
+        run.data.params,
+        run.data.metrics,
+        run_id=run.info.run_id,
+        experiment_id=run.info.experiment_id,
+        artifact_uri=run.info.artifact_uri,
+        running=run.info.status == "RUNNING",
+        deleted=run.info.lifecycle_stage != "active",
+    )
+    if entry.tag("kind") == "search" and not entry.tag("candidates").isdecimal():
+        tags[PREFIX + "candidates"] = str(len(entry.tries))
+    return entry
 
 
 def search_run(files: Files, model: Path | None = None) -> Run:
@@ -80,9 +118,8 @@ def search_run(files: Files, model: Path | None = None) -> Run:
     settings["data"] = {**settings["data"], "columns": None, "source": None}
     params = {dotted(address): value for address, value in leaves(settings) if value is not None}
     metrics = {"cv_best": record.cv_best}
-    if (
-        not record.origin.source
-    ):  # MLflow's parameters never change, and such a search's winner may.
+    # MLflow's parameters never change, and the winner of a search from Python may.
+    if not record.origin.source:
         params |= {"model": ", ".join(record.config["model"]), "family": record.best.family}
         params = record.best.params | params
         metrics |= {"candidates": len(record.candidates), "failed": record.failed}
@@ -177,7 +214,7 @@ def prefixed(tags: dict[str, Any]) -> dict[str, str]:
 
 
 def _params(values: dict[str, Any]) -> dict[str, str]:
-    return {_key(name): str(value)[:500] for name, value in values.items()}
+    return {_key(name): str(value)[:_PARAMETER_LENGTH] for name, value in values.items()}
 
 
 def _key(name: str) -> str:

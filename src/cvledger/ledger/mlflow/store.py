@@ -1,75 +1,98 @@
 """Reading the MLflow store that is the ledger."""
 
 import shutil
-import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from mlflow import MlflowClient
 from mlflow.entities import RunStatus, ViewType
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from requests import RequestException
-from sqlalchemy.exc import SQLAlchemyError
 
 from cvledger.core.errors import UserError
-from cvledger.core.files import replacing
+from cvledger.core.files import remove_leftovers, replacing
 from cvledger.ledger.files import Files
-from cvledger.ledger.mlflow import sqlite
+from cvledger.ledger.mlflow import schema, sqlite
 from cvledger.ledger.mlflow.address import Address
+from cvledger.ledger.mlflow.faults import Watchdog, explaining_faults
 from cvledger.ledger.mlflow.locks import file_lock, server_lock
-from cvledger.ledger.mlflow.runs import PREFIX, Entry
-from cvledger.ledger.records import check_format
+from cvledger.ledger.mlflow.recount import counted_tags, header_tags
+from cvledger.ledger.mlflow.runs import HEADER, KINDS, PREFIX, Entry, entry_of
+from cvledger.ledger.records import FORMAT, check_format
 
 
 @contextmanager
-def open_store(address: Address, downloads: Path) -> Iterator["Store"]:
-    """Yield the store, made if need be. `downloads` keeps copies of a server's files."""
+def open_store(address: Address, downloads: Path, *, read_only: bool = False) -> Iterator["Store"]:
+    """Yield the store, made if need be, and explain its faults."""
     with explaining_faults(address):
-        store = Store(address, downloads)
+        store = Store(address, downloads, read_only=read_only)
         yield store
         store.settle()
 
 
-@contextmanager
-def explaining_faults(address: Address) -> Iterator[None]:
-    """Turn the store's failures into one message, which holds no password."""
-    try:
-        yield
-    except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
-        cause = str(error).replace(f"//{address.login}@", "//").strip().partition("\n")[0][:400]
-        raise UserError(
-            f"The ledger at {address} failed: {cause}\nRun the same command when it is back: "
-            "finished fits are kept, and the record is completed without doubles."
-        ) from None
-
-
 class Store:
-    def __init__(self, address: Address, downloads: Path) -> None:
+    """`downloads` keeps copies of a server's files.
+
+    A file that is `read_only`, or refuses writes, is read from a copy and never changed.
+    """
+
+    def __init__(self, address: Address, downloads: Path, *, read_only: bool = False) -> None:
         address.check_reachable()
         self.address = address
+        self.read_only = read_only or bool(address.file and sqlite.is_read_only(address.file))
+        # Merges it with the team's copy, if there is one, and tells whether entries came in.
+        self.sync: Callable[[], bool] = lambda: False
         self._downloads = downloads
         self._files: dict[str, Files] = {}
-        if address.file:
-            with self.lock("open"):
-                _create_once(address.file)
-                sqlite.adopt(address.file)
-        self.client = MlflowClient(address.for_mlflow, address.for_mlflow)
-        self._backend = self.client._tracking_client.store
+        self._counts: dict[str, tuple[object, dict[str, str]]] = {}
+        self._may_hold_format_1 = True
+        self._watchdog = None if address.file else Watchdog()
+        uri = self._open_file(address.file) if address.file else address.for_mlflow
+        client = MlflowClient(uri, uri)
+        self.client = self._watched(client)
+        self._backend = self._watched(client._tracking_client.store)
         if address.file:
             sqlite.tune(self._backend.engine)
+        elif address.experiment:
+            # A search of runs leaves out what this user may not read. This request is refused.
+            self._active_experiment(address.experiment)
+
+    def _open_file(self, file: Path) -> str:
+        artifacts = sqlite.artifact_folder(file)
+        if self.read_only:
+            self._scratch = tempfile.mkdtemp(prefix="cvledger-")
+            weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
+            copy = sqlite.copy_untouched(file, Path(self._scratch))
+            if schema.is_outdated(copy, file):
+                schema.build_tables(copy, artifacts)
+            sqlite.adopt(copy, artifacts)
+            return Address(f"sqlite:///{copy}").for_mlflow
+        with self.lock("open"):
+            remove_leftovers(file.parent)
+            schema.make_current(file)
+            sqlite.adopt(file, artifacts)
+        return self.address.for_mlflow
+
+    def _watched(self, client: Any) -> Any:
+        return self._watchdog.watching(client) if self._watchdog else client
 
     def settle(self) -> None:
-        if self.address.file and self.address.file.exists():
+        if self.address.file and self.address.file.exists() and not self.read_only:
             sqlite.settle(self.address.file)
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise UserError(
+                f"The ledger at {self.address} is read-only, so only `cvledger audit` works. Ask "
+                "for the right to write to the file, its folder and the mlartifacts beside it."
+            )
 
     def end(self, run_id: str, status: str = "FINISHED") -> None:
         """End a run. The client's own method would print two links for each on a server."""
@@ -77,43 +100,86 @@ class Store:
         self._backend.update_run_info(run_id, RunStatus.from_string(status), ended, None)
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
+        self.check_writable()
         if self.address.file:
             return file_lock(sqlite.artifact_folder(self.address.file) / "locks", name, wait=wait)
         return server_lock(self.client, name, wait=wait)
 
     def experiment(self, name: str) -> str:
-        """Return the experiment's id. A deleted one blocks its name, so a number is added."""
+        """Return the id of the experiment, made if need be."""
+        if found := self._active_experiment(name)[1]:
+            return found
         file = self.address.file
         location = sqlite.artifact_folder(file).as_uri() if file else None
-        for number in count(1):
-            free = name if number == 1 else f"{name} {number}"
-            if not (found := self.client.get_experiment_by_name(free)):
-                with self.lock("experiment"):
-                    if not (found := self.client.get_experiment_by_name(free)):
-                        tags = {"mlflow.experimentKind": "custom_model_development"}
-                        return str(self.client.create_experiment(free, location, tags))
-            if found.lifecycle_stage == "active":
-                break
-        return str(found.experiment_id)
+        with self.lock("experiment"):
+            free, found = self._active_experiment(name)
+            tags = dict([sqlite.EXPERIMENT_KIND])
+            return found or str(self.client.create_experiment(free, location, tags))
 
-    def entries(self, kind: str, **tags: str) -> list[Entry]:
-        """Return the runs of a kind, oldest first, deleted ones too. `tags` hold digests only."""
+    def _active_experiment(self, name: str) -> tuple[str, str | None]:
+        """Return its name, and its id if it exists. A deleted one blocks its name, so add one."""
+        free, number = name, 1
+        while found := self.client.get_experiment_by_name(free):
+            if found.lifecycle_stage == "active":
+                return free, str(found.experiment_id)
+            number += 1
+            free = f"{name} {number}"
+        return free, None
+
+    def entries(self, kind: str, **facts: str) -> list[Entry]:
+        """Return the runs of a kind, oldest first, deleted ones too. `facts` hold digests only."""
         experiments = [
             found.experiment_id for found in _pages(self.client.search_experiments, "view_type")
         ]
-        wanted = " and ".join(
-            f"tags.`{PREFIX}{name}` = '{value}'" for name, value in {"kind": kind, **tags}.items()
-        )
-        found = [
-            _entry(run)
-            for at in range(0, len(experiments), 500)
-            for run in _pages(
-                self.client.search_runs, "run_view_type", experiments[at : at + 500], wanted
-            )
-        ]
-        for entry in found:
-            check_format(int(entry.tag("format") or 0), f"The ledger at {self.address}")
-        return sorted(found, key=lambda entry: (entry.time, entry.key))
+        wanted = {"kind": kind, **facts}
+        # Its parameters find an entry. Until it is stored, a run has only its tags.
+        filters = [_filter("tags", wanted) + ("" if facts else " and status = 'RUNNING'")]
+        found: dict[str, Entry] = {}
+        if kind in KINDS:
+            filters.append(_filter("params", wanted))
+            for entry in self._entries_without_parameters(experiments):
+                if all(entry.tag(name) == value for name, value in wanted.items()):
+                    found[entry.run_id] = entry
+        found = self._search(experiments, filters) | found
+        return sorted(found.values(), key=lambda entry: (entry.time, entry.key, -entry.batches))
+
+    def _entries_without_parameters(self, experiments: list[str]) -> list[Entry]:
+        """Find the entries of format 1 by either of two tags, and restore those that they lack."""
+        if not self._may_hold_format_1:
+            return []
+        filters = [f"tags.`{PREFIX}format` != '{FORMAT}'", _filter("tags", {"stored": "true"})]
+        found = self._search(experiments, filters).values()
+        self._may_hold_format_1 = bool(found)
+        return [self._with_header(entry) for entry in found]
+
+    def _with_header(self, entry: Entry) -> Entry:
+        if not entry.stored or entry.tag("kind") in ("note", "candidate"):
+            return entry
+        if PREFIX + "stored" in entry.params or all(PREFIX + n in entry.tags for n in HEADER):
+            return entry
+        return replace(entry, tags=entry.tags | header_tags(self.files(entry)))
+
+    def _search(self, experiments: list[str], filters: list[str]) -> dict[str, Entry]:
+        found = {}
+        for wanted, at in product(filters, range(0, len(experiments), 500)):
+            among = experiments[at : at + 500]
+            for run in _pages(self.client.search_runs, "run_view_type", among, wanted):
+                if (version := run.data.tags.get(PREFIX + "format", "")).isdecimal():
+                    check_format(int(version), f"The ledger at {self.address}")
+                found[run.info.run_id] = entry_of(run)
+        return found
+
+    def recounted(self, entry: Entry) -> Entry:
+        """Return a search with the tries that its files hold, whatever its tags say."""
+        if entry.tag("kind") != "search":
+            return entry
+        state = entry.batches, entry.tag("candidates")
+        if self._counts.get(entry.run_id, (None, {}))[0] != state:
+            self._counts[entry.run_id] = state, counted_tags(entry, self.files(entry))
+        if not (counted := self._counts[entry.run_id][1]):
+            return entry
+        kept = {k: v for k, v in entry.tags.items() if not k.startswith(f"{PREFIX}tries.")}
+        return replace(entry, tags=kept | counted)
 
     def stored(self, kind: str, **tags: str) -> list[Entry]:
         """Return the searches or looks that count, each once."""
@@ -121,10 +187,11 @@ class Store:
         return list({entry.key: entry for entry in entries if entry.stored}.values())[::-1]
 
     def get(self, run_id: str) -> Entry:
-        return _entry(self.client.get_run(run_id))
+        return self._with_header(entry_of(self.client.get_run(run_id)))
 
     def artifacts(self, entry: Entry) -> Any:
-        return get_artifact_repository(entry.artifact_uri, tracking_uri=self.address.for_mlflow)
+        uri = self.address.for_mlflow
+        return self._watched(get_artifact_repository(entry.artifact_uri, tracking_uri=uri))
 
     def files(self, entry: Entry) -> Files:
         """Return an entry's files. They never change, so the records read from them are kept."""
@@ -133,8 +200,8 @@ class Store:
         return self._files[entry.run_id]
 
     def _locate(self, entry: Entry) -> Files:
-        if self.address.file and (uri := urlsplit(entry.artifact_uri)).scheme in ("", "file"):
-            return Files(Path(url2pathname(uri.path)) / "ledger")
+        if self.address.file and (folder := sqlite.local_folder(entry.artifact_uri)):
+            return Files(folder / "ledger")
         return _ServedFiles(self._downloads / entry.run_id, self, entry)
 
 
@@ -148,7 +215,10 @@ class _ServedFiles(Files):
         if not path.exists():
             repository, stored = self.store.artifacts(self.entry), f"ledger/{name}"
             try:
-                with replacing(path) as scratch, tempfile.TemporaryDirectory(dir=self.folder) as to:
+                with (
+                    replacing(path) as scratch,
+                    tempfile.TemporaryDirectory(prefix=scratch.name, dir=self.folder) as to,
+                ):
                     shutil.move(repository.download_artifacts(stored, to), scratch)
             except MlflowException:
                 # Asking tells a lost file from a lost connection, which must stop the run.
@@ -157,16 +227,13 @@ class _ServedFiles(Files):
                     raise
         return path
 
+    def _names_in(self, folder: str) -> list[str]:
+        listed = self.store.artifacts(self.entry).list_artifacts(f"ledger/{folder}")
+        return [found.path.rpartition("/")[2] for found in listed]
 
-def _create_once(file: Path) -> None:
-    """Build the tables under another name, so that a killed run leaves no half-made store."""
-    if file.exists() and file.stat().st_size:
-        return
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    with replacing(file) as scratch:
-        uri = Address(f"sqlite:///{scratch}").for_mlflow
-        SqlAlchemyStore(uri, sqlite.artifact_folder(file).as_uri()).engine.dispose()
+def _filter(field: str, wanted: dict[str, str]) -> str:
+    return " and ".join(f"{field}.`{PREFIX}{name}` = '{value}'" for name, value in wanted.items())
 
 
 def _pages(search: Any, view: str, *arguments: Any) -> Iterator[Any]:
@@ -176,17 +243,3 @@ def _pages(search: Any, view: str, *arguments: Any) -> Iterator[Any]:
         yield from page
         if not (token := page.token):
             return
-
-
-def _entry(run: Any) -> Entry:
-    return Entry(
-        run.info.start_time,
-        run.data.tags,
-        run.data.params,
-        run.data.metrics,
-        run_id=run.info.run_id,
-        experiment_id=run.info.experiment_id,
-        artifact_uri=run.info.artifact_uri,
-        running=run.info.status == "RUNNING",
-        deleted=run.info.lifecycle_stage != "active",
-    )

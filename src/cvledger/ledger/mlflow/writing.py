@@ -1,20 +1,32 @@
 """Entering searches and looks. Each is entered once, and a broken-off entry is completed."""
 
+import shutil
+import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
+from mlflow.exceptions import MlflowException
 
 from cvledger.core.digest import digest
 from cvledger.core.errors import UserError
-from cvledger.ledger.files import Damaged, Files
+from cvledger.ledger.files import Damaged, Files, remove_source
+from cvledger.ledger.mlflow.faults import is_forbidden
 from cvledger.ledger.mlflow.locks import Busy
-from cvledger.ledger.mlflow.runs import PREFIX, Entry, Run, candidate_runs, numbers, prefixed
+from cvledger.ledger.mlflow.runs import (
+    PREFIX,
+    Entry,
+    Run,
+    candidate_runs,
+    fixed_params,
+    numbers,
+    prefixed,
+)
 from cvledger.ledger.mlflow.store import Store
 from cvledger.ledger.mlflow.view import links_from
 
@@ -24,10 +36,15 @@ PARENT = "mlflow.parentRunId"
 def enter(store: Store, run: Run, experiment: str) -> tuple[Entry, bool]:
     """Enter a search, a look or a note. Return its entry, and whether it is new to the ledger."""
     kind, key = run.tag("kind"), run.tag("key")
+
+    def whole(found: list[Entry]) -> Entry | None:
+        return next((e for e in found if e.stored and e.batches >= run.batches), None)
+
+    # A repeat takes no lock, so a user who may only read can make one.
+    if (entry := whole(store.entries(kind, key=key))) and (entry.deleted or not entry.running):
+        return entry, False
     with store.lock(key):
-        found = store.entries(kind, key=key)
-        whole = (entry for entry in found if entry.stored and entry.batches >= run.batches)
-        entry = next(whole, None)
+        entry = whole(found := store.entries(kind, key=key))
         if new := entry is None:  # Also where an imported search has grown since.
             begun = next((entry for entry in found if not entry.deleted), None)
             entry = _store_files(store, run, begun or _begin(store, run, experiment))
@@ -40,8 +57,8 @@ def enter(store: Store, run: Run, experiment: str) -> tuple[Entry, bool]:
 def tidy(store: Store, entries: list[Entry]) -> None:
     """Close the entries that a killed process left running."""
     for entry in entries:
-        if entry.running and not entry.deleted:
-            with suppress(Busy), store.lock(entry.key, wait=False):
+        if entry.running and not entry.deleted and not store.read_only:
+            with suppress(Busy), _if_allowed(), store.lock(entry.key, wait=False):
                 entry = store.get(entry.run_id)
                 if entry.running and entry.stored:
                     _finish(store, entry, store.files(entry))
@@ -49,15 +66,27 @@ def tidy(store: Store, entries: list[Entry]) -> None:
                     store.end(entry.run_id, "KILLED")
 
 
-def annotate(store: Store, entry: Entry, figures: Mapping[str, Any], **tags: str) -> None:
-    """Log the figures that have changed. A deleted run takes no writes, and still counts."""
+@contextmanager
+def _if_allowed() -> Iterator[None]:
+    """Leave the block if the server refuses this user."""
+    try:
+        yield
+    except MlflowException as error:
+        if not is_forbidden(error):
+            raise
+
+
+def annotate(store: Store, entry: Entry, figures: Mapping[str, Any], **tags: str) -> bool:
+    """Log the figures that have changed, and tell whether any had. A deleted run takes none."""
     changed = {k: v for k, v in numbers(dict(figures)).items() if entry.metrics.get(k) != v}
     # MLflow cannot remove a metric, so a figure that has ceased to hold becomes NaN.
     ended = (k for k, v in figures.items() if v is None and not isnan(entry.metrics.get(k, nan)))
     changed |= dict.fromkeys(ended, nan)
-    if not entry.deleted and (changed or tags):
-        now = int(time.time() * 1000)
-        log_run(store, entry.run_id, Run(now, prefixed(tags), {}, changed))
+    if entry.deleted or not (changed or tags):
+        return False
+    store.check_writable()
+    log_run(store, entry.run_id, Run(int(time.time() * 1000), prefixed(tags), {}, changed))
+    return True
 
 
 def publish(
@@ -80,13 +109,15 @@ def snapshot_tag(metrics: Mapping[str, Any]) -> str:
 
 
 def _begin(store: Store, run: Run, experiment: str) -> Entry:
+    def create(experiment_id: str, tags: dict[str, str]) -> Entry:
+        return store.get(store.client.create_run(experiment_id, run.time, tags).info.run_id)
+
     tags = {key: value for key, value in run.tags.items() if key not in (PREFIX + "stored", PARENT)}
     parents = store.stored("search", key=run.tag("search")) if run.tag("search") else []
     if parents and not parents[0].deleted:
-        tags[PARENT], experiment_id = parents[0].run_id, parents[0].experiment_id
-    else:
-        experiment_id = store.experiment(experiment)
-    return store.get(store.client.create_run(experiment_id, run.time, tags).info.run_id)
+        with _if_allowed():  # The search may be in the experiment of someone else.
+            return create(parents[0].experiment_id, {**tags, PARENT: parents[0].run_id})
+    return create(store.experiment(experiment), tags)
 
 
 def _store_files(store: Store, run: Run, entry: Entry) -> Entry:
@@ -98,14 +129,19 @@ def _store_files(store: Store, run: Run, entry: Entry) -> Entry:
             "tracking.experiment a new name."
         )
     for name, folder in run.artifacts.items():
-        store.artifacts(entry).log_artifacts(str(folder), name or None)
+        with tempfile.TemporaryDirectory() as scratch:
+            if name == "ledger" and run.tag("format") == "1":
+                remove_source(folder := shutil.copytree(folder, Path(scratch, name)))
+            store.artifacts(entry).log_artifacts(str(folder), name or None)
     # An earlier attempt's tags may describe another copy of the files.
     tags = {key: value for key, value in run.tags.items() if key not in (PREFIX + "stored", PARENT)}
     if run.tag("kind") == "search":
         tags["mlflow.note.content"] = links_from(store, entry)
-    params = {key: value for key, value in run.params.items() if key not in entry.params}
+    new = (key for key in run.params if key not in entry.params and not key.startswith(PREFIX))
+    params = {key: run.params[key] for key in new}
     log_run(store, entry.run_id, Run(run.time, tags, params, run.metrics))
-    store.client.set_tag(entry.run_id, PREFIX + "stored", "true")
+    if PREFIX + "stored" not in entry.params:
+        log_run(store, entry.run_id, Run(run.time, {}, fixed_params(run)))
     return store.get(entry.run_id)
 
 
