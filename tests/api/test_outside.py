@@ -29,6 +29,7 @@ def test_every_form_of_the_same_predictions_is_one_try(project, opened, labels):
         both,
         named,
         positive.tolist(),
+        positive.to_dict(),
         positive.sample(frac=1, random_state=0),
         positive.rename("prediction").rename_axis("id").reset_index(),
         named[[labels[0]]].add_prefix("probability_"),
@@ -65,6 +66,8 @@ BAD = {
     "lacks 1 row": lambda good, p: good.iloc[1:],
     "test row": lambda good, p: good.reset_index(drop=True),
     "no training row has": lambda good, p: good.set_axis(good.index + 1000),
+    "unequal length": lambda good, p: [[1], [1, 2]],
+    "has the columns 'y'": lambda good, p: good.to_frame("y"),
     "NaN": lambda good, p: good.mask(good.index == good.index[3]),
     "more than once": lambda good, p: pd.concat([good, good.iloc[:1]]),
     "needs decision_function or predict_proba": lambda good, p: p.y,
@@ -78,6 +81,9 @@ def test_bad_predictions_get_a_message_and_record_nothing(project, opened):
     for message, spoil in BAD.items():
         with pytest.raises(UserError, match=message):
             python.record(spoil(good, python), name="bad")
+    for message, folds in {"Give the splits": KFold(), "beyond": KFold().split(table())}.items():
+        with pytest.raises(UserError, match=message):
+            python.record(good, name="bad", folds=folds)
     assert not project.runs("search")
 
 
@@ -109,7 +115,8 @@ def test_outside_folds_that_break_the_rules_are_counted_and_left_out(project, op
     kept = python.record(python.X["x0"] + noise[0], "sound", folds=sound)
     own = python.record(python.X["x0"] + noise[1], "on the project's folds")
     shuffled = KFold(5, shuffle=True, random_state=0).split(firms)
-    broken = python.record(python.X["x0"] + 0.1 * noise[2], "shuffled", folds=shuffled)
+    with pytest.warns(UserWarning, match="cannot lead"):
+        broken = python.record(python.X["x0"] + 0.1 * noise[2], "shuffled", folds=shuffled)
     assert None not in (kept.corrected, own.corrected)
     assert (broken.corrected, broken.rank) == (None, None)
     audit = python.audit()
@@ -157,3 +164,55 @@ def test_folds_go_out_as_a_file_and_predictions_come_back(project, saved):
     assert audit["searches"][0]["source"] == "from_r.csv"
     project.cvledger("record", "from_r.csv", "--name", "again")
     assert project.audit()["pool_searches"] == 1
+
+
+def test_predictions_are_not_credited_to_a_try_by_guessing(project, opened):
+    python = opened()
+    python.record(python.X["x0"], name="strong")
+    weak = python.record(python.X["x1"], name="weak")
+    with pytest.raises(UserError, match="could be those of 2 tries"):
+        python.test("Final", predictions=python.X_test["x1"])
+    assert not project.runs("look")
+    audit = python.test("Final", tried=weak, predictions=python.X_test["x1"], anyway=True)
+    assert audit["winner"] == "weak"
+
+
+def test_the_wrong_column_for_a_rare_class_makes_no_try_and_spends_no_look(project, opened):
+    frame = table(1000)
+    risk = frame["x0"] + table(1000, seed=1)["x0"]
+    project.save(frame.assign(y=(risk > risk.quantile(0.97)).astype(int)))
+    python = opened()
+    both = out_of_fold(python)
+    for wrong in (both[:, 0], -python.X["x0"]):
+        with pytest.raises(UserError, match="positive class, '1'"):
+            python.record(wrong, name="upside down")
+    python.record(both, name="outside")
+    model = LogisticRegression().fit(python.X, python.y)
+    with pytest.raises(UserError, match=r"average 0\.9"):
+        python.test("Final", predictions=model.predict_proba(python.X_test)[:, 0])
+    with pytest.raises(UserError, match="all 0 or 1"):
+        python.test("Final", predictions=model.predict(python.X_test))
+    audit = python.test("Final", predictions=model.predict_proba(python.X_test))
+    assert (audit["pool_tries"], audit["test_looks"]) == (1, 1)
+
+
+def test_a_recorded_try_can_be_fitted_once_an_estimator_repeats_it(project, opened):
+    python = opened()
+    recorded = python.record(out_of_fold(python), name="outside")
+    assert python.evaluate(LogisticRegression(tol=1e-10)).key == recorded.key
+    opened().promote()
+    audit = opened().test("Final")
+    project.run()
+    assert (project.metrics["pool_tries"], project.metrics["test"]) == (1, audit["test"])
+
+
+@pytest.mark.filterwarnings("ignore:shuffled was scored")
+def test_the_command_audits_under_the_projects_rules_whatever_came_last(project, opened):
+    project.save(table(300).assign(firm=np.arange(300) // 3))
+    project.set(data={"group": "firm"}, cv="auto")
+    python = opened()
+    shuffled = KFold(5, shuffle=True, random_state=0).split(python.X)
+    python.record(python.X["x0"], "shuffled", folds=shuffled)
+    sound = python.record(python.X["x1"], "sound")
+    audit = project.audit()
+    assert (audit["winner"], audit["cv_best"]) == ("sound", pytest.approx(sound.score))

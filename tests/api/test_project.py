@@ -136,6 +136,7 @@ BAD_FRAMES = {
     "test row": lambda p: pd.concat([p.X, p.X_test]),
     "no training row has": lambda p: p.X.set_axis(p.X.index + 1000),
     "more than once": lambda p: pd.concat([p.X, p.X.iloc[:1]]),
+    "holds the target": lambda p: p.y,
     "has 159 rows": lambda p: p.X.to_numpy()[1:],
 }
 
@@ -153,6 +154,7 @@ def test_bad_input_gets_a_message_and_records_nothing(opened):
         "one or more values": lambda: project.search(LogisticRegression(), {"C": 1}),
         "not a setting": lambda: project.search(LogisticRegression(), {"C": [1]}, metrik="f1"),
         "No try can lead": lambda: project.test("Final"),
+        "is a folder": lambda: project.report(project.folder),
         "no try 'nope'": lambda: project["nope"],
     }.items():
         with pytest.raises(UserError, match=message):
@@ -299,3 +301,48 @@ def test_processes_evaluate_at_once_and_a_kill_loses_no_returned_try(project, em
     project.environment["MLFLOW_TRACKING_URI"] = empty_ledger
     project.cvledger("audit", "--import-from", "mlflow.db")
     assert (counts(project.audit()), len(project.runs("candidate"))) == ([3, 36, 0], 36)
+
+
+def test_a_try_whose_code_reads_a_changed_variable_is_not_tested_as_itself(project, opened):
+    python, columns = opened(), ["x0"]
+    model = make_pipeline(FunctionTransformer(lambda X: X[columns]), LogisticRegression())
+    strong = python.evaluate(model)
+    columns[0] = "x1"
+    assert python.evaluate(model).score < strong.score
+    with pytest.raises(UserError, match="predicts otherwise now"):
+        python.test("Final", tried=strong)
+    assert not project.runs("look")
+
+
+def test_an_engineered_try_is_promoted_once_a_pipeline_repeats_it(project, opened):
+    python = opened()
+    tried = python.evaluate(LogisticRegression(), X=np.tanh(python.X))
+    with pytest.raises(UserError, match="Move the code"):
+        python.promote()
+    again = opened().evaluate(make_pipeline(FunctionTransformer(np.tanh), LogisticRegression()))
+    assert again.key == tried.key
+    assert python.promote()
+    assert python.audit()["pool_tries"] == 1
+
+
+def test_discarding_a_search_spares_its_later_tries(opened):
+    project = opened()
+    for value in (0.01, 1.0):
+        project.evaluate(LogisticRegression(C=value))
+    project.discard(project.audit()["search"], "A leak")
+    mended = project.evaluate(LogisticRegression(), X=project.X[["x1"]])
+    assert (project.leader.key, len(project.audit()["discarded"])) == (mended.key, 2)
+
+
+def test_looks_at_new_thresholds_use_up_the_budget_of_a_metric_of_labels(project, opened):
+    project.set(search={"metric": "f1"}, test={"budget": 2})
+    for threshold in (0.3, 0.7):
+        project.set(decision={"threshold": threshold})
+        python = opened()
+        tried = python.evaluate(LogisticRegression())
+        assert tried.threshold == threshold
+        made = tried.predictions
+        assert (made["prediction"] == "yes").equals(made["probability_yes"] >= threshold)
+        python.test("At this threshold")
+    with pytest.raises(UserError, match="have had their 2 looks"):
+        python.test("Another model", tried=python.evaluate(LogisticRegression(C=0.1)), anyway=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cvledger.api.aligning import aligned_frame
-from cvledger.api.outside import for_test_rows
+from cvledger.api.outside import check_same_form, for_test_rows
 from cvledger.api.refitting import Source, check_predicts_as_then
 from cvledger.api.session import Session
 from cvledger.core.console import say
@@ -15,23 +15,19 @@ from cvledger.core.predictions import Outputs, apply_threshold, finest
 from cvledger.data.splitting.findings import find_leaks
 from cvledger.engine.fitting import predict
 from cvledger.inference.correction import estimate
-from cvledger.ledger.assessment import Assessment, assess
+from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.history import History
 from cvledger.ledger.identity import same_output, scale_of
 from cvledger.ledger.looks import Model, TestRows
-from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET, Outcome
+from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET
 from cvledger.ledger.pool import Pool, PoolTry
-from cvledger.ledger.winners import Chosen, as_winner, outcome_on_record, predictions_of
+from cvledger.ledger.winners import Chosen, as_winner, predictions_of
 from cvledger.model.tuning import fit_winner
+from cvledger.project.assessing import assess_on_record
 from cvledger.project.looking import approve, committed_looks, refuse_if_behind
 from cvledger.report.audit import iso_time
 
 SEALED = 'The test set is sealed. When the winner is final, call `project.test("REASON")`.'
-
-
-def _test_rows(session: Session, history: History) -> TestRows:
-    budget, committed = session.config.test.budget, committed_looks(session.root)
-    return TestRows(history, session.rows.test, budget, committed)
 
 
 def _chosen(session: Session, history: History, tried: PoolTry) -> Chosen:
@@ -52,20 +48,10 @@ def _chosen(session: Session, history: History, tried: PoolTry) -> Chosen:
 
 
 def _assess(
-    session: Session, history: History, chosen: Chosen, key: str | None = None
+    session: Session, history: History, chosen: Chosen, look: str | None = None
 ) -> Assessment:
-    """Assess a try, with the look `key` or else with any look at its refit."""
-    config = session.config
-    outcome = Outcome(budget=config.test.budget, withheld=NO_TEST_SET)
-    if len(session.rows.test):
-        rows = _test_rows(session, history)
-        intact = [look.record.key for look, _ in rows.stored_looks() if rows.unchanged_since(look)]
-        outcome = outcome_on_record(history, chosen, config.test.budget, intact)
-        if key:
-            outcome.key, outcome.looks = key, {chosen.record.winner: key}
-        outcome.withheld = None if outcome.looks else SEALED
-        outcome.rows_seen, outcome.missing = float(rows.tuned().mean()), rows.missing
-    return assess(history, chosen, outcome, config.search.accepted_leaks)
+    config, test = session.config, session.rows.test
+    return assess_on_record(history, chosen, config, test, session.root, sealed=SEALED, look=look)
 
 
 def assess_try(session: Session, history: History, tried: PoolTry) -> Assessment:
@@ -88,7 +74,7 @@ def look_at_try(
     if not len(test):
         raise UserError(f"{NO_TEST_SET} Set it to a share, such as 0.2.")
     chosen = _chosen(session, history, tried)
-    if source and source.plan:
+    if source:
         check_predicts_as_then(source, tried, predictions_of(history, tried), session)
     outputs = _outputs(session, source, predictions, X)
     threshold = chosen.record.best.threshold
@@ -98,6 +84,8 @@ def look_at_try(
             f"These predictions give no {' or '.join(lacking[0])}, which the try is judged by. "
             "Give them in the form of its out-of-fold predictions. No look was spent."
         )
+    if source is None and not anyway:
+        check_same_form(outputs, chosen.outputs, test.schema)
     assert tried.record is not None
     model = Model(tried.key, tried.candidate.name, tried.search.key, tried.record.data, threshold)
 
@@ -106,7 +94,7 @@ def look_at_try(
         if not anyway:
             refuse_if_behind(session.pool(history), tried.key, "anyway=True")
 
-    rows = _test_rows(session, history)
+    rows = TestRows(history, test, tuning.metric, config.test.budget, committed_looks(session.root))
     match = rows.take(
         model,
         apply_threshold(outputs, threshold),
@@ -148,21 +136,21 @@ def _test_features(session: Session, source: Source, X: Any) -> pd.DataFrame:
     rows, fitted_on = session.rows, source.train.X
     columns = list(fitted_on.columns)
     if X is not None:
-        if is_own(fitted_on, session):
+        if _is_own(fitted_on, session):
             raise UserError("That try uses the project's own features, so leave X out.")
         frame = aligned_frame(X, rows.test.index, rows.train.index, "test")
         if absent := [name for name in columns if name not in frame]:
             raise UserError(f"X lacks the column {absent[0]!r}, which the try was fitted on.")
         return frame[columns]
-    if not is_own(fitted_on, session):
+    if not _is_own(fitted_on, session):
         raise UserError(
             "That try was fitted on an engineered frame. Make the same frame from project.X_test, "
             "and pass it as X. No look was spent."
         )
-    return (rows.test.X if source.plan else rows.test.X.set_axis(rows.test.index))[columns]
+    return rows.test.X.set_axis(rows.test.index)[columns]
 
 
-def is_own(X: pd.DataFrame, session: Session) -> bool:
+def _is_own(X: pd.DataFrame, session: Session) -> bool:
     """Tell whether a frame holds nothing but columns of the project's, unchanged."""
     own = session.rows.indexed.X
     return set(X.columns) <= set(own.columns) and X.set_axis(own.index).equals(own[X.columns])

@@ -1,5 +1,6 @@
 """Predictions that were made elsewhere, brought into the form of the engine's own."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,12 +83,15 @@ def _rows(
     given: Any, wanted: pd.Index, others: pd.Index, schema: Schema, side: str
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Return the predictions as a frame, and the project's row for each of its rows."""
-    if isinstance(given, pd.Series):
-        given = given.to_frame(PREDICTION)
+    if isinstance(given, pd.Series | Mapping):
+        given = pd.Series(given).to_frame(PREDICTION)
     if isinstance(given, pd.DataFrame):
         frame = by_id(given, wanted)
         return frame, locate(frame.index, wanted, others, _WHAT, side)
-    values = np.asarray(given)
+    try:
+        values = np.asarray(given)
+    except ValueError:
+        raise UserError("The predictions have rows of unequal length. Give a table.") from None
     if values.ndim not in (1, 2):
         raise UserError(
             f"The predictions have the shape {values.shape}. Give one row for each row."
@@ -103,12 +107,22 @@ def _fold_numbers(folds: Any, train: Table, test_ids: pd.Index) -> tuple[np.ndar
         places = locate(folds.index, train.index, test_ids, "folds", "training")
         check_once(pd.Index(places).duplicated(), folds.index, "folds")
         return folds.set_axis(places).reindex(range(len(train))).to_numpy(), True
+    if not isinstance(folds, Iterable):
+        raise UserError(
+            f"folds is {folds!r}. Give the splits that made these predictions, such as "
+            "splitter.split(project.X, project.y), or a number for each row. Nothing was recorded."
+        )
     folds = list(folds)
     if not (folds and isinstance(folds[0], tuple | list)):
         check_length(folds, train.index, "folds", "training")
         return np.asarray(folds), True
     numbers, sound = np.full(len(train), np.nan), True
     for number, (fit, held) in reversed(list(enumerate(folds))):
+        if max(np.max(fit), np.max(held)) >= len(train):
+            raise UserError(
+                f"folds names places beyond the {len(train):,} training rows. Give positions in "
+                "project.X, as project.folds does. Nothing was recorded."
+            )
         numbers[held] = number
         if train.time is not None:
             sound = sound and train.time[fit].max() < train.time[held].min()
@@ -133,6 +147,7 @@ def _obey_rules(row: np.ndarray, fold: np.ndarray, train: Table) -> bool:
 
 
 def _outputs(frame: pd.DataFrame, schema: Schema, metric: Metric) -> Outputs:
+    columns = listed(list(map(str, frame.columns)))
     frame = frame.drop(columns=[FOLD, LABEL, TRAINS_FROM, schema.target], errors="ignore")
     if (by_class := _class_columns(frame, schema)) is not None:
         outputs = _ranked(_numbers(by_class), schema)
@@ -141,7 +156,7 @@ def _outputs(frame: pd.DataFrame, schema: Schema, metric: Metric) -> Outputs:
         return outputs
     if PREDICTION not in frame and frame.shape[1] != 1:
         raise UserError(
-            f"{_WHAT} has the columns {listed(list(map(str, frame.columns)))}. Name one "
+            f"{_WHAT} has the columns {columns}. Name one "
             f"`{PREDICTION}`, or give `{PROBABILITY}LABEL` for each class. Nothing was recorded."
         )
     column = frame[PREDICTION] if PREDICTION in frame else frame.iloc[:, 0]
@@ -228,10 +243,34 @@ def _check_direction(outputs: Outputs, y: np.ndarray, schema: Schema) -> None:
     if schema.n_classes != 2 or "score" not in outputs or not np.ptp(outputs["score"]) > 0:
         return
     agreement = pd.Series(outputs["score"]).rank().corr(pd.Series(y))
-    if agreement < -max(0.3, 5 / np.sqrt(len(y))):
+    reach = 2 * np.std(y)  # The rarer a class, the weaker any correlation with it.
+    mirrored = "proba" in outputs and _is_mirrored(outputs["proba"].mean(), y.mean())
+    if agreement < (0 if mirrored else -max(0.3 * reach, 5 / np.sqrt(len(y)))):
         other, positive = schema.classes
         raise UserError(
             f"The predictions are high where the label is '{other}', but they must be those of "
             f"the positive class, '{positive}'. Give that class's, or a column for each class. "
             "Nothing was recorded."
         )
+
+
+def _is_mirrored(mean: float, expected: float) -> bool:
+    """Tell whether a mean probability is far from the expected one, and near the other class's."""
+    return bool(abs(mean - expected) > max(0.4, 3 * abs(mean - (1 - expected))))
+
+
+def check_same_form(given: Outputs, tried: Outputs, schema: Schema) -> None:
+    """Refuse test predictions that cannot be of the try's kind. No test label is read."""
+    if schema.n_classes != 2 or "proba" not in given or "proba" not in tried:
+        return
+    now, then = given["proba"], tried["proba"]
+    if np.isin(now, (0, 1)).all() and np.isin(then, (0, 1)).mean() < 0.5:
+        fault = "are all 0 or 1, and the try's are probabilities"
+    elif _is_mirrored(now.mean(), then.mean()):
+        fault = f"average {now.mean():.2f}, and the try's {then.mean():.2f}"
+    else:
+        return
+    raise UserError(
+        f"These predictions {fault}. Give the probability of the positive class, "
+        f"'{schema.classes[1]}', or go on with anyway=True. No look was spent."
+    )

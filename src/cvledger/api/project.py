@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cvledger.api import judging, scoring
-from cvledger.api.refitting import Source, spec_of
+from cvledger.api.refitting import Source, rebuilt, spec_of
 from cvledger.api.session import ProjectRows, Session
 from cvledger.api.tries import Try, html_table
 from cvledger.config.schema import CVConfig
@@ -157,7 +157,9 @@ class Project:
         from cvledger.report.page import as_html
 
         session = self._session
-        file = self.folder / layout.REPORT if path is None else Path(path)
+        file = self.folder / layout.REPORT if path is None else Path(path).expanduser()
+        if file.is_dir():
+            raise UserError(f"{file} is a folder. Give the page's name, such as report.html.")
         with session.ledger() as history:
             found = judging.assess_try(session, history, _find(session.pool(history), tried))
             split = describe_split(session.rows.split, session.rows.notes)
@@ -186,25 +188,36 @@ class Project:
         with session.ledger() as history:
             pool = session.pool(history)
             if tried is None:
-                tried = _best_outside(pool) if predictions is not None else "best"
+                tried = "best" if predictions is None else self._owner_of_predictions(pool)
             found = _find(pool, tried)
             source = None
-            if (
-                predictions is None
-                or found.candidate.obstacle is None
-                or found.key in self._sources
-            ):
-                if found.candidate.obstacle == scoring.RECORDED:
+            if predictions is None or self._can_fit(found):
+                source = (tried if isinstance(tried, Try) else self[found.key])._source
+                if source is None and found.to_rebuild.candidate.obstacle == scoring.RECORDED:
                     raise UserError(
                         f"{found.candidate.name} was recorded from outside. Pass its predictions "
                         "for project.X_test as `predictions`. No look was spent."
                     )
-                source = (tried if isinstance(tried, Try) else self[found.key])._found_source()
+                source = source or self._sources.get(found.key) or rebuilt(found, session)
             given = {"predictions": predictions, "X": X, "anyway": anyway}
             looked = judging.look_at_try(session, history, found, source, reason, **given)
             if looked.entry.tag("source"):
                 publish(history.store, looked.entry, looked.figures(), None)
         return audit_data(looked)
+
+    def _can_fit(self, tried: PoolTry) -> bool:
+        return tried.key in self._sources or tried.to_rebuild.candidate.obstacle is None
+
+    def _owner_of_predictions(self, pool: Pool) -> str:
+        """Return the try that given predictions must belong to. Nothing in them says whose."""
+        outside = [t for t in pool.members if not (self._can_fit(t) or t.discarded)]
+        if len(outside) > 1:
+            some = ", ".join(f"{t.candidate.name} ({t.key})" for t in outside[-3:])
+            raise UserError(
+                f"These predictions could be those of {len(outside):,} tries, such as {some}. Say "
+                "which with `tried=`. No look was spent."
+            )
+        return outside[0].key if outside else "best"
 
     def discard(self, tried: Try | str, reason: str) -> None:
         """Keep a try, or all tries of the search with this key, from leading. They stay counted."""
@@ -226,6 +239,7 @@ class Project:
             found = _find(self._session.pool(history), tried)
         if found.discarded:
             raise UserError(f"{found.candidate.name} has been discarded: {found.discarded}")
+        found = found.to_rebuild
         spec = spec_of(found, self._session)
         assert found.record is not None
         name = re.sub(r"^(?=\d)|[^\w-]", "_", found.candidate.family, flags=re.ASCII)
@@ -271,10 +285,3 @@ def _find(pool: Pool, tried: Try | str) -> PoolTry:
     if leader := pool.leader():
         return leader
     raise UserError("No try can lead this pool yet. Evaluate an estimator, or run `dvc repro`.")
-
-
-def _best_outside(pool: Pool) -> str:
-    """Given predictions belong to the best try that cvledger cannot rebuild, if there is one."""
-    scores = pool.scores()
-    outside = [n for n in pool.contenders() if pool.members[n].candidate.obstacle]
-    return pool.members[max(outside, key=lambda n: scores[n])].key if outside else "best"

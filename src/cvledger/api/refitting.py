@@ -26,7 +26,6 @@ class Source:
     candidate: Candidate
     train: Table
     config: Config
-    plan: Plan | None = None  # set where it was rebuilt from the ledger, and may now fit otherwise
 
 
 def with_features(train: Table, X: pd.DataFrame) -> Table:
@@ -52,29 +51,37 @@ def spec_of(tried: PoolTry, session: Session) -> dict[str, Any]:
 
 
 def rebuilt(tried: PoolTry, session: Session) -> Source:
-    family, train = Family(**spec_of(tried, session)), session.rows.train
+    tried = tried.to_rebuild
+    family, train = Family(**spec_of(tried, session)), session.rows.indexed
     assert tried.record is not None
     then = tried.record.config
     fitting = {"seed": then["search"]["seed"], "stopping_size": then["search"].get("stopping_size")}
     search = session.config.search.model_copy(update=fitting)
     config = session.config.model_copy(update={"cv": CVConfig(**then["cv"]), "search": search})
     plan = make_plan({tried.candidate.family: family}, SearchConfig(**fitting), train)
-    return Source(plan.candidates[0], train, config, plan)
+    return Source(plan.candidates[0], train, config)
 
 
 def check_predicts_as_then(
     source: Source, tried: PoolTry, stored: Predictions, session: Session
 ) -> None:
-    """Refuse a rebuilt candidate unless it gives the try's own out-of-fold predictions."""
-    config = source.config
-    tuning = Tuning.of(config, source.train, source.plan).as_one_grid()
-    made = tuning.run(config.compute, train_scores=False).result.predictions
-    now, then = made.of(0), stored.of(tried.index)
-    kind = finest(then)
-    alike = kind in now and same_output(now[kind], then[kind], scale_of(source.train.rows))
-    if not (alike and np.array_equal(made.row, stored.row)):
-        raise UserError(
-            f"{tried.candidate.name} predicts otherwise now than when it was tried: the rows, its "
-            "code or a library has changed. No look was spent. Evaluate it again, with "
-            "project.evaluate(tried.estimator), and test that try."
-        )
+    """Refuse a candidate unless it still gives the try's own out-of-fold predictions.
+
+    Even an object of this process may not: its code can read a variable that has since changed.
+    """
+    config, train = source.config, source.train
+    if train.X.index.equals(session.rows.train.index):
+        tuning = Tuning.of(config, train, Plan([], [], {}))
+        evaluator = tuning.evaluator(config.compute, train_scores=False)
+        made = evaluator.run([source.candidate]).predictions
+        now, then = made.of(0), stored.of(tried.index)
+        kind = finest(then)
+        alike = kind in now and same_output(now[kind], then[kind], scale_of(train.rows))
+        if alike and np.array_equal(made.row, stored.row):
+            return
+    raise UserError(
+        f"{tried.candidate.name} predicts otherwise now than when it was tried: the rows, its "
+        "code, something that its code reads or a library has changed. No look was spent. "
+        "Evaluate it again, with project.evaluate(tried.estimator), and test that try. A model "
+        "that differs in each fit needs a seed."
+    )

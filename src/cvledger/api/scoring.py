@@ -12,6 +12,7 @@ from cvledger.api.refitting import Source, with_features
 from cvledger.api.session import Session
 from cvledger.config.check import check
 from cvledger.config.strategy import AS_ONE_GRID
+from cvledger.core.console import counted
 from cvledger.core.digest import digest
 from cvledger.core.errors import UserError
 from cvledger.core.evaluation import CandidateRecord, Evaluation
@@ -46,6 +47,11 @@ def fit_and_enter(
     train, config = rows.indexed, tuning.config
     frame = train.X if X is None else aligned_frame(X, train.index, rows.test.index, "training")
     if engineered := X is not None and not frame.equals(train.X):
+        if (target := train.schema.target) in frame:
+            raise UserError(
+                f"X holds the target, {target!r}. Give features alone: the project has the labels. "
+                "Nothing was recorded."
+            )
         train = with_features(train, frame)
     # Columns of the type `category` are meant for an estimator that reads them itself.
     encode = not any(isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes)
@@ -63,7 +69,7 @@ def fit_and_enter(
     plan = tuned.tuning.plan
     for record in plan.records if engineered else ():
         record.spec, record.obstacle = None, ENGINEERED
-        record.name += f" on {frame.shape[1]:,} columns"
+        record.name += f" on {counted(frame.shape[1], 'column')}"
         record.params |= {"columns": ", ".join(map(str, frame.columns))[:500]}
         record.settings += digest(list(frame.columns))
     evaluation = session.enter(tuned, engineered=engineered)

@@ -10,8 +10,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from cvledger.config.schema import Config
 from cvledger.core.code import libraries
 from cvledger.core.evaluation import Evaluation
@@ -30,6 +28,10 @@ from cvledger.project.searching import Searching, history_for
 from cvledger.project.workspace import address_of, connect, enter_outputs
 
 _LIBRARIES = ["cvledger", "numpy", "pandas", "scipy", "sklearn"]
+_BROKE_RULES = (
+    "was scored on folds that part a group or train on the future, so its score may be too good. "
+    "It is counted, and cannot lead. Use project.folds."
+)
 
 # One lock and one search for a process, however many Project objects and threads it has.
 _lock = threading.RLock()
@@ -57,7 +59,6 @@ class ProjectRows:
         self.tuning = Tuning.of(config, self.train, Plan([], [], {}))
         # An estimator sees the index that project.X has.
         self.indexed = replace(self.train, X=self.train.X.set_axis(self.train.index))
-        self.validated = np.unique(np.concatenate([held for _, held in self.tuning.folds.splits]))
 
 
 class Session:
@@ -113,7 +114,8 @@ class Session:
         accepted = self.config.search.accepted_leaks
         leaks = [leak for leak in record.leaks_of(record.best) if leak.name not in accepted]
         suspicions = [f"Suspected leak: {leak.message}" for leak in leaks]
-        for text in [*tuned.failures, *record.warnings, *suspicions]:
+        broken = [] if evaluation.obeys_rules else [f"{record.best.name} {_BROKE_RULES}"]
+        for text in [*tuned.failures, *record.warnings, *suspicions, *broken]:
             warnings.warn(text, stacklevel=4)
         return evaluation
 
@@ -127,6 +129,6 @@ class Session:
         state = tuning.metric.name, sizes, history.discarded
         if self._pool is None or self._pool[0] != state:
             rule = felt(tuning.metric, tuning.rule)
-            pool = gather_pool(history, tuning.metric, rule, self.rows.validated, accepted)
+            pool = gather_pool(history, tuning.metric, rule, tuning.validated, accepted)
             self._pool = state, pool
         return self._pool[1]

@@ -7,16 +7,17 @@ from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from cvledger.api.refitting import Source, rebuilt
 from cvledger.api.tables import predictions_table
 from cvledger.core.console import number
-from cvledger.core.predictions import Estimate, apply_threshold
+from cvledger.core.predictions import Estimate, Outputs, apply_threshold
 from cvledger.inference.correction import estimate
 from cvledger.ledger.gains import gain_over_leader_before
 from cvledger.ledger.pool import Pool, PoolTry
-from cvledger.ledger.winners import predictions_of
+from cvledger.ledger.winners import predictions_of, threshold_by
 from cvledger.model.tuning import Tuning, fit_winner
 
 if TYPE_CHECKING:
@@ -82,15 +83,16 @@ class Try:
     @property
     def predictions(self) -> pd.DataFrame:
         """Its out-of-fold predictions: id, fold, label, prediction, and any probabilities."""
-        session = self._project._session
-        with session.ledger() as history:
-            tried = session.pool(history).tries[self.key]
-            made = predictions_of(history, tried)
-        outputs = apply_threshold(made.of(tried.index), tried.candidate.threshold)
-        kept = made.scored[tried.index][made.fold]
-        outputs = {kind: values[kept] for kind, values in outputs.items()}
-        train, metric = session.rows.train, self._tuning.metric
-        return predictions_table(train, made.row[kept], made.fold[kept], outputs, metric)
+        row, fold, outputs, threshold = self._out_of_fold()
+        decided = apply_threshold(outputs, threshold)
+        return predictions_table(
+            self._project._session.rows.train, row, fold, decided, self._tuning.metric
+        )
+
+    @property
+    def threshold(self) -> float | None:
+        """Where its decisions cut the positive class's probability or score, if a rule chose it."""
+        return self._out_of_fold()[3]
 
     @property
     def estimator(self) -> Any:
@@ -99,9 +101,24 @@ class Try:
 
     @cached_property
     def model(self) -> Any:
-        """`estimator`, fitted on all training rows. It predicts places in `Project.classes`."""
+        """`estimator`, fitted on all training rows. It predicts places in `Project.classes`.
+
+        Its `predict` knows nothing of `threshold`.
+        """
         source = self._found_source()
         return fit_winner(source.candidate, source.train, source.config)
+
+    def _out_of_fold(self) -> tuple[np.ndarray, np.ndarray, Outputs, float | None]:
+        """Return each prediction's row, fold and outputs, and the threshold by this try's rule."""
+        session = self._project._session
+        with session.ledger() as history:
+            tried = session.pool(history, self._tuning).tries[self.key]
+            made = predictions_of(history, tried)
+        kept = made.scored[tried.index][made.fold]
+        outputs = {kind: values[kept] for kind, values in made.of(tried.index).items()}
+        row = made.row[kept]
+        threshold = threshold_by(self._tuning.rule, session.rows.train.rows, row, outputs)
+        return row, made.fold[kept], outputs, threshold
 
     def _found_source(self) -> Source:
         if self._source is None:

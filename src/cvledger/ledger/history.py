@@ -112,6 +112,9 @@ class History:
         for note in self.notes("discard"):
             search = self.search(note.tag("of"))
             keys = search.entry.tries if search else [note.tag("of")]
+            if search and search.entry.batches > 1:  # Its process may have gone on since.
+                until_then = [r for _, r in self.batches(search) if r.origin.time <= note.time]
+                keys = [key for record in until_then for key in record.tries]
             reasons |= dict.fromkeys(filter(None, keys), note.tag("reason"))
         return reasons
 

@@ -85,10 +85,13 @@ def output_for(look: Look, metric: Metric) -> np.ndarray | None:
 
 
 class TestRows:
-    """Today's test rows, and how they have been used."""
+    """Today's test rows, and how they have been used. `metric` ranks the candidates."""
 
-    def __init__(self, history: History, test: Table, budget: int, committed: Committed) -> None:
+    def __init__(
+        self, history: History, test: Table, metric: Metric, budget: int, committed: Committed
+    ) -> None:
         self.history, self.table, self.budget = history, test, budget
+        self._ranked_by_labels = "label" in metric.reads
         self._committed, self._digest = committed, table_digest(test)
         self._scale = scale_of(history.scope.rows)
         self._test_row = np.full(len(history.scope.keys) + 1, -1)  # The last serves position -1.
@@ -106,6 +109,8 @@ class TestRows:
         return self._with_copies(self.history.tuned_on())
 
     def _looks(self, *, decisions: bool) -> np.ndarray:
+        """Return each row's looks. Those at a new threshold count for any score of labels."""
+        decisions = decisions or self._ranked_by_labels
         return self._with_copies(self.history.looks_at(decisions=decisions))
 
     def _with_copies(self, use: np.ndarray) -> np.ndarray:

@@ -42,6 +42,12 @@ class PoolTry:
     coverage: float = 0.0  # the share of the validation rows that it predicted
     leaks: list[Leak] = field(default_factory=list)
     discarded: str | None = None  # the reason given
+    repeat: "PoolTry | None" = None  # a later one that can be rebuilt, where this one cannot
+
+    @property
+    def to_rebuild(self) -> "PoolTry":
+        """The try as the search has it whose settings serve to fit it again."""
+        return self.repeat or self
 
     @property
     def candidate(self) -> CandidateRecord:
@@ -137,6 +143,8 @@ def gather_pool(
             key = candidate.key
             first = PoolTry(key, past.entry, record, number, index)
             tried = pool.tries.setdefault(key, first)
+            if tried.candidate.obstacle and not candidate.obstacle:
+                tried.repeat = first
             # The latest evidence holds: a leaky column that a try never used may since have gone.
             tried.leaks = [leak for leak in record.leaks_of(candidate) if leak.name not in accepted]
             if tried.left_out and (key not in new or index == record.winner):

@@ -48,6 +48,7 @@ class SearchWriter:
     def __init__(self, history: History, experiment: str) -> None:
         self._history, self._experiment = history, experiment
         self._known: dict[str, KnownTries] = {}
+        self._rebuildable: set[str] = set()  # the known tries that are on record with settings
         self._growing: GrowingSearch | None = None
         self.key = digest(uuid.uuid4().hex)
 
@@ -85,6 +86,7 @@ class SearchWriter:
                     for candidate, values in zip(record.candidates, found, strict=True):
                         if theirs == folds and values and not candidate.error:
                             known.add(candidate.key, candidate.name, values)
+                self._rebuildable |= _rebuildable(record)
         return known
 
     def describe(self, evaluation: Evaluation, **context: Any) -> SearchRecord:
@@ -116,8 +118,12 @@ class SearchWriter:
         return None
 
     def append(self, record: SearchRecord, evaluation: Evaluation) -> None:
-        """Add a batch to this search in the ledger, unless it has no new try."""
-        if self._entered.issuperset(filter(None, record.tries)):
+        """Add a batch to this search in the ledger, if it has a new try or a way to rebuild one."""
+        rebuildable = _rebuildable(record)
+        if (
+            self._entered.issuperset(filter(None, record.tries))
+            and rebuildable <= self._rebuildable
+        ):
             return
         store = self._history.store
         if not (self._growing and self._growing.append(record, arrays_of(evaluation))):
@@ -129,10 +135,15 @@ class SearchWriter:
                 entry, _ = enter(store, search_run(files), self._experiment)
             self._growing = GrowingSearch(store, entry, record)
         self._entered.update(record.tries)
+        self._rebuildable |= rebuildable
 
     def _write(self, folder: Path, record: SearchRecord, evaluation: Evaluation) -> Files:
         scope, arrays = self._history.scope, arrays_of(evaluation)
         return write_files(folder, record, scope.keys, scope.position, scope.rows, arrays)
+
+
+def _rebuildable(record: SearchRecord) -> set[str]:
+    return {c.key for c in record.candidates if not (c.error or c.obstacle)}
 
 
 def _sketches_of(files: Files, batch: int, record: SearchRecord) -> tuple[str, list[list[float]]]:

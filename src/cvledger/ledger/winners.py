@@ -8,7 +8,7 @@ import numpy as np
 
 from cvledger.core.errors import UserError, suggest
 from cvledger.core.evaluation import CandidateRecord
-from cvledger.core.predictions import Outputs, Predictions, finest
+from cvledger.core.predictions import Outputs, Predictions, Rows, finest
 from cvledger.ledger.history import History
 from cvledger.ledger.looks import looks_at_try
 from cvledger.ledger.outcome import SEALED, Outcome
@@ -55,6 +55,14 @@ def predictions_of(history: History, tried: PoolTry) -> Predictions:
     return on_todays_rows(history.files(past).predictions(tried.batch), past.overlap)
 
 
+def threshold_by(rule: Rule | None, rows: Rows, row: np.ndarray, outputs: Outputs) -> float | None:
+    """Return the threshold that a rule picks from out-of-fold outputs, if it can pick one."""
+    if rule is None or finest(outputs) not in rule.reads:
+        return None
+    weight = None if rows.weight is None else rows.weight[row]
+    return rule.choose(rows.y[row], outputs[finest(outputs)], weight)
+
+
 def as_winner(history: History, pool: Pool, tried: PoolTry, rule: Rule | None) -> Chosen:
     """Return a member of the pool as the winner of its search, judged by the pool's metric."""
     assert tried.record is not None
@@ -73,10 +81,8 @@ def as_winner(history: History, pool: Pool, tried: PoolTry, rule: Rule | None) -
             candidates[-1].scores[pool.metric.name] = float(score)
             if member.record and member.record.metric != pool.metric.name:
                 candidates[-1].std = candidates[-1].train_score = None
-    rule = rule if rule and finest(outputs) in rule.reads else None
-    weight = None if rows.weight is None else rows.weight[row]
-    threshold = rule.choose(rows.y[row], outputs[finest(outputs)], weight) if rule else None
-    candidates[winner].threshold = threshold
+    candidates[winner].threshold = threshold = threshold_by(rule, rows, row, outputs)
+    rule = None if threshold is None else rule
     candidates[winner].leak = None
     changed = {"candidates": candidates, "winner": winner, "metric": pool.metric.name}
     changed |= {"rule": rule.text if rule else None, "select": "best", "leaks": tried.leaks}
@@ -84,13 +90,13 @@ def as_winner(history: History, pool: Pool, tried: PoolTry, rule: Rule | None) -
 
 
 def outcome_on_record(
-    history: History, chosen: Chosen, budget: int, among: Collection[str] | None = None
+    history: History, chosen: Chosen, budget: int, among: Collection[str]
 ) -> Outcome:
-    """Return what the ledger knows of the try's refit, from the looks `among` these if given."""
+    """Return what the ledger knows of the try's refit, from the looks `among` these."""
     record = chosen.record
     outcome = Outcome(key="", budget=budget, withheld=SEALED)
     for look, threshold in looks_at_try(history, record.best.key):
-        if among is not None and look.record.key not in among:
+        if look.record.key not in among:
             continue
         ours = record.best.threshold
         if threshold == ours or (threshold and ours and isclose(threshold, ours, rel_tol=1e-5)):

@@ -87,6 +87,11 @@ class Tuning:
     def metric(self) -> Metric:
         return self.metrics[0]
 
+    @property
+    def validated(self) -> np.ndarray:
+        """The training rows that some fold validates."""
+        return np.unique(np.concatenate([held for _, held in self.folds.splits]))
+
     def evaluator(
         self, compute: ComputeConfig, cache: FitCache | None = None, *, train_scores: bool = True
     ) -> Evaluator:

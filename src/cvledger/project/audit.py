@@ -13,7 +13,6 @@ from cvledger.ledger.assessment import Assessment, assess
 from cvledger.ledger.files import Damaged, Files
 from cvledger.ledger.history import History
 from cvledger.ledger.mlflow.address import has_credentials, parse_address
-from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.mlflow.store import Store
 from cvledger.ledger.mlflow.transfer import StoreSide
 from cvledger.ledger.origin import current_origin
@@ -21,10 +20,9 @@ from cvledger.ledger.outcome import NO_TEST_SET, SEALED, Outcome
 from cvledger.ledger.pool import gather_pool
 from cvledger.ledger.remote import Unreachable
 from cvledger.ledger.review import claimed_search, compare, faults_of
-from cvledger.ledger.scope import Scope
 from cvledger.ledger.transfer import copy_missing, in_words
-from cvledger.ledger.winners import as_winner, felt, outcome_on_record
-from cvledger.project.assessing import scoring_of, winner_of
+from cvledger.ledger.winners import as_winner, felt
+from cvledger.project.assessing import assess_on_record, winner_of
 from cvledger.project.claims import read_metrics
 from cvledger.project.commit import commit_time, edited_since_the_run
 from cvledger.project.looking import committed_looks
@@ -154,18 +152,23 @@ def _claimed_winner(store: Store, config: Config, claimed: dict[str, Any]) -> Fo
 
 
 def _leader(store: Store, config: Config) -> Found | None:
-    """Assess the leader on the rows of this project's latest search."""
-    project, accepted = current_origin(Path()).project, config.search.accepted_leaks
-    ours: list[Entry] = [e for e in store.stored("search") if e.tag("project") == project]
-    if not ours:
+    """Assess the leader as a `Project` would: on today's rows, by the metric in force."""
+    origin = current_origin(Path())
+    if not any(entry.tag("project") == origin.project for entry in store.stored("search")):
         return None
-    files = store.files(ours[-1])
-    history = History(store, Scope.of_search(files))
-    metric, rule = scoring_of(files.search, config)
-    pool = gather_pool(history, metric, felt(metric, rule), files.predictions(0, ()).row, accepted)
+    from cvledger.data.splitting.split import split_table
+    from cvledger.model.plan import Plan
+    from cvledger.model.tuning import Tuning
+    from cvledger.project.rows import read_rows
+    from cvledger.project.searching import history_for
+
+    prepared = read_rows(config.data)
+    split = split_table(prepared.table, prepared.keys, config.split)
+    tuning = Tuning.of(config, split.train, Plan([], [], {}))
+    history = history_for(store, config, split.train, prepared.keys, origin)
+    metric, rule, accepted = tuning.metric, tuning.rule, config.search.accepted_leaks
+    pool = gather_pool(history, metric, felt(metric, rule), tuning.validated, accepted)
     if not (leader := pool.leader()):
         return None
     chosen = as_winner(history, pool, leader, rule)
-    outcome = outcome_on_record(history, chosen, config.test.budget)
-    outcome.missing = committed_looks().missing(history.every_look)
-    return history, assess(history, chosen, outcome, accepted)
+    return history, assess_on_record(history, chosen, config, split.test, Path(), sealed=SEALED)

@@ -84,13 +84,13 @@ def look_at_winner(
     """
     assert history.own is not None
     record = history.own.search
-    rows = TestRows(history, test, config.test.budget, committed_looks())
+    metrics = metrics_of(config.search, len(record.classes))
+    rows = TestRows(history, test, metrics[0], config.test.budget, committed_looks())
     numbers, curve = _contenders(record, config.test.candidates)
     key = rows.key_of(model_of(record, record.winner))
     outcome = Outcome(key=key, curve=curve, budget=config.test.budget, withheld=SEALED)
     approved = {given.look: given.reason for given in read_approvals(layout.APPROVALS)}
     asked = reason or (AUTOMATIC if config.test.auto else None)
-    metrics = metrics_of(config.search, len(record.classes))
 
     def look(number: int, outputs: Outputs) -> Match:
         model = model_of(record, number)
