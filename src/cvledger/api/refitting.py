@@ -1,5 +1,6 @@
 """Getting from a try back to something that can be fitted."""
 
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -72,8 +73,8 @@ def check_predicts_as_then(
     config, train = source.config, source.train
     if train.X.index.equals(session.rows.train.index):
         tuning = Tuning.of(config, train, Plan([], [], {}))
-        evaluator = tuning.evaluator(config.compute, train_scores=False)
-        made = evaluator.run([source.candidate]).predictions
+        with closing(tuning.evaluator(config.compute, train_scores=False)) as evaluator:
+            made = evaluator.run([source.candidate]).predictions
         now, then = made.of(0), stored.of(tried.index)
         kind = finest(then)
         alike = kind in now and same_output(now[kind], then[kind], scale_of(train.rows))
