@@ -106,3 +106,16 @@ def test_init_offers_it_for_a_skewed_positive_target(tmp_path, change, offered):
     families = read_yaml(tmp_path / "new/params.yaml")["model"].values()
     axes = [family["regression"].get("grid", {}).get("log_target") for family in families]
     assert axes == [[False, True] if offered else None] * 2
+
+
+@pytest.mark.parametrize("search", [{"strategy": "race"}, {"strategy": "optuna", "sample": 4}])
+def test_other_strategies_stop_early_and_take_the_logarithm(tuning_of, search):
+    clf = {"_target_": "lightgbm.LGBMRegressor", "early_stopping_rounds": 3, "n_jobs": 1}
+    grid = {"log_target": [False, True], "clf__min_child_samples": [3, 9]}
+    families = {"boosted": {"steps": {"clf": clf}, "grid": grid}}
+    found = []
+    for settings in ({}, search):
+        tuning = tuning_of(prices(), families, search=settings)
+        tried = tuning.run(tuning.config.compute).evaluation().candidates
+        found.append({c.name: c.scores for c in tried if not c.stopped})
+    assert found[1] and all(found[0][name] == scores for name, scores in found[1].items())
