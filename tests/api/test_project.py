@@ -346,3 +346,35 @@ def test_looks_at_new_thresholds_use_up_the_budget_of_a_metric_of_labels(project
         python.test("At this threshold")
     with pytest.raises(UserError, match="have had their 2 looks"):
         python.test("Another model", tried=python.evaluate(LogisticRegression(C=0.1)), anyway=True)
+
+
+def test_a_trys_own_estimator_repeats_it_though_a_step_was_added(project, opened):
+    project.save(table().assign(kind=["a", "b"] * 100))
+    python = opened()
+    tried = python.evaluate(LogisticRegression(C=0.5))
+    again = python.evaluate(tried.estimator)
+    assert (len(tried.estimator), again.key, again.name) == (2, tried.key, tried.name)
+
+
+@pytest.mark.filterwarnings("ignore:Suspected leak")
+def test_a_try_without_a_score_in_todays_metric_is_not_audited_as_another(project, opened):
+    frame = table()
+    project.save(frame.assign(y=np.exp(frame["x0"])))
+    project.set(cv="kfold")
+    python = opened()
+    python.record(np.exp(python.X["x1"]), name="positive")
+    python.record(python.X["x0"] - 5, name="negative")
+    project.set(search={"metric": "neg_mean_squared_log_error"})
+    with pytest.raises(UserError, match="undefined for the predictions of negative"):
+        opened().audit("negative")
+
+
+def test_a_joblib_worker_names_the_script_that_started_it(tmp_path):
+    (tmp_path / "tune.py").write_text(
+        "from pathlib import Path\n"
+        "from joblib import Parallel, delayed\n"
+        "from cvledger.ledger.origin import running_file\n"
+        "print(*Parallel(2)([delayed(running_file)(Path.cwd())]))\n"
+    )
+    printed = subprocess.check_output([sys.executable, "tune.py"], cwd=tmp_path, text=True)
+    assert printed.strip() == "tune.py"

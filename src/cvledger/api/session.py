@@ -20,7 +20,7 @@ from cvledger.ledger.mlflow.faults import explaining_faults
 from cvledger.ledger.origin import current_origin, running_file
 from cvledger.ledger.pool import Pool, gather_pool
 from cvledger.ledger.searches import SearchWriter
-from cvledger.ledger.winners import felt
+from cvledger.ledger.winners import rule_affecting
 from cvledger.model.plan import Plan
 from cvledger.model.tuning import Tuned, Tuning
 from cvledger.project.rows import read_rows
@@ -128,7 +128,7 @@ class Session:
         sizes = [(past.entry.key, past.entry.batches) for past in history.searches]
         state = tuning.metric.name, sizes, history.discarded
         if self._pool is None or self._pool[0] != state:
-            rule = felt(tuning.metric, tuning.rule)
+            rule = rule_affecting(tuning.metric, tuning.rule)
             pool = gather_pool(history, tuning.metric, rule, tuning.validated, accepted)
             self._pool = state, pool
         return self._pool[1]

@@ -38,6 +38,10 @@ def running_file(root: Path) -> str:
     main = vars(sys.modules["__main__"])
     # Jupyter's server and VS Code each tell the kernel its notebook. Other runners do not.
     named = main.get("__session__") or main.get("__vsc_ipynb_file__") or main.get("__file__")
+    if str(main.get("__package__")).startswith("joblib."):  # A worker has its parent's arguments.
+        named = sys.argv[0] if sys.argv[0].endswith(".py") else None
+        if not named or "ipykernel" in named:
+            named = os.environ.get("JPY_SESSION_NAME") or "a joblib worker"
     if not (named := named or os.environ.get("JPY_SESSION_NAME")):
         return "a notebook" if "ipykernel" in sys.modules else "a Python prompt"
     path = Path(named).resolve()

@@ -31,7 +31,7 @@ class Chosen:
     outputs: Outputs
 
 
-def felt(metric: Metric, rule: Rule | None) -> Rule | None:
+def rule_affecting(metric: Metric, rule: Rule | None) -> Rule | None:
     """Return the rule if the metric depends on it."""
     return rule if "label" in metric.reads else None
 
@@ -43,7 +43,7 @@ def own_winner(
     assert history.own is not None
     record, predictions = history.own.search, history.own.predictions()
     rule = None if record.best.threshold is None else rule
-    pool = gather_pool(history, metric, felt(metric, rule), predictions.row, accepted)
+    pool = gather_pool(history, metric, rule_affecting(metric, rule), predictions.row, accepted)
     outputs = {kind: values.copy() for kind, values in predictions.of(record.winner).items()}
     return Chosen(record, pool, rule, predictions.row, outputs)
 
@@ -68,7 +68,12 @@ def as_winner(history: History, pool: Pool, tried: PoolTry, rule: Rule | None) -
     assert tried.record is not None
     predictions, rows = predictions_of(history, tried), pool.rows
     row, outputs = predictions.row, predictions.of(tried.index)
-    scores = pool.replay(tried.key)[0].scores
+    replay, number = pool.replay(tried.key)
+    if not np.isfinite((scores := replay.scores)[number]):
+        raise UserError(
+            f"{pool.metric.title} is undefined for the predictions of {tried.candidate.name}. "
+            "Choose another try, or another search.metric."
+        )
     candidates: list[CandidateRecord] = []
     winner = 0
     for member, score in zip(pool.members, scores, strict=True):

@@ -38,6 +38,9 @@ def plan_for(
     family = type(steps[-1][1]).__name__
     base = assemble(family, steps, train, search.seed, encode=encode)
 
+    if not grid and encode and _begins_with_added_step(family, steps, train, search.seed):
+        own = own[1:]  # `Try.estimator` comes back with that step, and is still the same try.
+
     obstacles: list[str] = []
 
     def described(value: Any) -> Any:
@@ -73,6 +76,19 @@ def plan_for(
         axes = {path: axis(base, path, v, search.seed, read) for path, v in given.items()}
         grids.append(Grid(family, base, axes, spec, next(iter(obstacles), None), rename))
     return plan_of(grids, search, {family: {}})
+
+
+def _begins_with_added_step(
+    family: str, steps: list[tuple[str, Any]], train: Table, seed: int
+) -> bool:
+    """Tell whether the first step is the one that the others would be given."""
+    if len(steps) < 2 or steps[0][0] not in ("features", "join"):
+        return False
+    try:
+        added = assemble(family, steps[1:], train, seed).steps
+    except UserError:
+        return False
+    return len(added) == len(steps) and params_of(added[0][1]) == params_of(steps[0][1])
 
 
 def _parts(grid: Any) -> list[Mapping[str, Any]]:

@@ -21,7 +21,7 @@ from cvledger.ledger.pool import gather_pool
 from cvledger.ledger.remote import Unreachable
 from cvledger.ledger.review import claimed_search, compare, faults_of
 from cvledger.ledger.transfer import copy_missing, in_words
-from cvledger.ledger.winners import as_winner, felt
+from cvledger.ledger.winners import as_winner, rule_affecting
 from cvledger.project.assessing import assess_on_record, winner_of
 from cvledger.project.claims import read_metrics
 from cvledger.project.commit import commit_time, edited_since_the_run
@@ -167,7 +167,7 @@ def _leader(store: Store, config: Config) -> Found | None:
     tuning = Tuning.of(config, split.train, Plan([], [], {}))
     history = history_for(store, config, split.train, prepared.keys, origin)
     metric, rule, accepted = tuning.metric, tuning.rule, config.search.accepted_leaks
-    pool = gather_pool(history, metric, felt(metric, rule), tuning.validated, accepted)
+    pool = gather_pool(history, metric, rule_affecting(metric, rule), tuning.validated, accepted)
     if not (leader := pool.leader()):
         return None
     chosen = as_winner(history, pool, leader, rule)
