@@ -50,7 +50,8 @@ def test_imdb(clone, reference_data):
 
     clone.dvc("exp", "run", "-S", "experiment=imdb_test_curve")
     metrics = clone.metrics
-    assert (metrics["test_looks"], metrics["pool_tries"], metrics["looks_refused"]) == (41, 200, 0)
+    # Two of the 40 values of max_df keep the same words, and one model takes one look.
+    assert (metrics["test_looks"], metrics["pool_tries"], metrics["looks_refused"]) == (40, 200, 0)
 
 
 def test_churn(clone, reference_data):

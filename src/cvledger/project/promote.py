@@ -159,7 +159,7 @@ def write_family(
     with draft_of(root / layout.CONF) as draft:
         choose_only(draft, name, family)
         if other_folds := cv is not None and cv != check(current).cv:
-            values |= _choose_folds(draft, cv)  # type: ignore[arg-type]
+            values |= _choose_folds(draft, cv)
         write_values(draft, _with(compose_conf(draft), values))
         composed = compose_conf(draft)
         current |= {"cv": composed["cv"]} if other_folds else {}

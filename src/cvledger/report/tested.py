@@ -192,7 +192,7 @@ def _residuals(
     ]
     middles = ((edges[1:] + edges[:-1]) / 2).tolist()
     name = shortened(target, 40)
-    predicted, missed = f"Predicted {name}", "Residual (actual minus predicted)"
+    along, missed = f"Predicted {name}", "Residual (actual minus predicted)"
 
     def scatter(values: np.ndarray, perfect: list[float]) -> list[Series]:
         return [
@@ -201,10 +201,10 @@ def _residuals(
         ]
 
     return [
-        Chart("Actual against predicted", predicted, f"Actual {name}", scatter(y, ends), sample),
+        Chart("Actual against predicted", along, f"Actual {name}", scatter(y, ends), sample),
         Chart(
             "Residuals",
-            predicted,
+            along,
             missed,
             scatter(residual, [0.0, 0.0]),
             "A curve or a funnel means that the errors depend on the prediction.",
