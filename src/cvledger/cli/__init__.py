@@ -14,6 +14,8 @@ from cvledger.cli.init import init
 from cvledger.cli.predict import predict
 from cvledger.cli.promote import promote
 from cvledger.cli.record import record
+from cvledger.cli.register import register
+from cvledger.cli.score import score
 from cvledger.cli.stage import stage
 from cvledger.cli.sync import sync
 from cvledger.cli.test import test
@@ -33,7 +35,21 @@ _ENVIRONMENT = {
 
 
 @click.group(
-    commands=[init, test, audit, predict, promote, discard, folds, record, sync, ui, stage],
+    commands=[
+        init,
+        test,
+        audit,
+        predict,
+        register,
+        score,
+        promote,
+        discard,
+        folds,
+        record,
+        sync,
+        ui,
+        stage,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="cvledger")

@@ -31,6 +31,7 @@ STUDIES = Path("data/studies.json")
 WINNER = Path("models/winner")
 RELEASE = Path("models/release")
 IN_MODEL = Path("data/winner")  # within either of these, where MLflow puts the winner's own files
+RELEASE_KEYS = "keys.bin"  # beside those files in a release: the identities of its table's rows
 CANDIDATES = Path("reports/candidates.csv")
 METRICS = Path("reports/metrics.json")
 REPORT = Path("reports/report.html")

@@ -1,12 +1,13 @@
-"""The test score and its interval."""
+"""Scores on held-out rows: their intervals, and their differences."""
 
-from math import inf
+from math import hypot, inf, isfinite
 
 import numpy as np
 
 from cvledger.core.predictions import Estimate, OutOfFold, Rows
 from cvledger.inference.intervals import interval, quantile
 from cvledger.inference.replay import Replay
+from cvledger.inference.units import deviation
 from cvledger.metrics.metric import Metric
 
 
@@ -34,6 +35,43 @@ def score_test(
         stretch = _heavy_tailed_quantile(influences, tail) / quantile(replay.freedom, tail)
         low = value - (value - low) * max(1.0, stretch)
     return Estimate(value, low, wide.high, interval(value, error, evidence).error)
+
+
+def compare_on_test(
+    metric: Metric, rows: Rows, ours: np.ndarray, theirs: np.ndarray, *, looks: int
+) -> Estimate:
+    """Return the score of one fitted model minus another's, with a paired bootstrap interval.
+
+    It holds for `looks` looks at once, and is NaN where the metric is undefined. The draws cannot
+    show a disagreement that the rows happen to lack, so the error includes one more row's worth,
+    as in Agresti and Min (2005).
+    """
+    every = np.arange(len(rows.y))
+    both = OutOfFold(every, np.zeros_like(every), np.stack([ours, theirs]))
+    replay = Replay(metric, rows, [both], on=0)
+    if np.isnan(replay.scores).any():
+        return Estimate(np.nan, np.nan, np.nan, np.nan)
+    value, draws = float(replay.scores[0] - replay.scores[1]), replay.draws
+    evidence, span = replay.evidence(0, replay.error(0)), metric.bounds[1] - metric.bounds[0]
+    error = hypot(
+        deviation(replay.inside[0] - replay.inside[1]) / draws.spread(draws.inside),
+        (span if isfinite(span) else evidence.drop) / evidence.support,
+    )
+    reach = quantile(replay.freedom, 0.025 / max(1, looks)) * error
+    return Estimate(value, max(-span, value - reach), min(span, value + reach), error)
+
+
+def kept_promise(promised: Estimate, found: Estimate) -> str:
+    """Say whether a score on other rows is `worse` or `better` than promised, or else `held`.
+
+    The difference gets a 95% interval from the two intervals, each with its own skew (Zou and
+    Donner 2008). So a model that is as good as ever is called worse about one time in forty.
+    """
+    gap = found.value - promised.value
+    if -gap > hypot(found.high - found.value, promised.value - promised.low):
+        return "worse"
+    above = gap > hypot(found.value - found.low, promised.high - promised.value)
+    return "better" if above else "held"
 
 
 def _heavy_tailed_quantile(influences: np.ndarray, tail: float) -> float:

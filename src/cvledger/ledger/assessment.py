@@ -63,6 +63,7 @@ class Assessment:
     searches: list[Past]
     looks: list[Entry]
     predicted: list[Entry]  # notes that test rows were predicted
+    scorings: list[Entry]  # looks at newly labelled rows
     unmatched: int  # this project's searches that share no row with the table
     newly_tuned_on: int  # rows that had been held out until the winner's search
 
@@ -161,6 +162,7 @@ def assess(
         searches=history.searches,
         looks=[past.entry for past in history.looks],
         predicted=history.notes("prediction"),
+        scorings=history.scorings(),
         unmatched=history.unmatched,
         newly_tuned_on=int(held_out[history.scope.position].sum()),
     )

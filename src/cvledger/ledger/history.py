@@ -107,6 +107,12 @@ class History:
         keys = {key for entry in searches for key in (entry.key, *entry.tries) if key}
         return [note for note in notes if self._is_ours(note) or note.tag("of") in keys]
 
+    def scorings(self) -> list[Entry]:
+        """Return the looks at new rows by this project, or by models of these searches."""
+        keys = {past.entry.key for past in self.searches}
+        scorings = [look for look in self._stored("look") if look.tag("scoring")]
+        return [look for look in scorings if self._is_ours(look) or look.tag("search") in keys]
+
     def _discarded(self) -> dict[str, str]:
         reasons: dict[str, str] = {}
         for note in self.notes("discard"):

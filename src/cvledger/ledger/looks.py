@@ -16,11 +16,13 @@ from cvledger.core.console import counted, warn
 from cvledger.core.digest import digest
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import Outputs, finest
+from cvledger.data.identity.keys import RowKeys
 from cvledger.data.table import Table, table_digest
 from cvledger.ledger.files import Look, write_files
 from cvledger.ledger.history import History
 from cvledger.ledger.identity import rounded, same_output, scale_of, sketch
 from cvledger.ledger.mlflow.runs import look_run
+from cvledger.ledger.mlflow.store import Store
 from cvledger.ledger.mlflow.writing import annotate, enter
 from cvledger.ledger.origin import now
 from cvledger.ledger.records import LookRecord, Origin
@@ -43,6 +45,7 @@ class Model:
     search: str
     data: str
     threshold: float | None
+    against: str = ""  # the digest of a champion that its look is to cover too
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,20 @@ class TestRows:
             if (at >= 0).all() and same and np.array_equal(weight, look.rows.weight):  # type: ignore[arg-type]
                 yield look, at
 
+    def rows_of(self, look: Look | None) -> np.ndarray:
+        """Mark the test rows that one of the `stored_looks` used."""
+        used = np.zeros(len(self.table), dtype=bool)
+        if look:
+            used[self._test_row[self.history.position_of(look)]] = True
+        return used
+
+    def compared_with(self, champion: str) -> np.ndarray:
+        """Mark the test rows on which another model's look has covered this champion."""
+        used = np.zeros(len(self.table), dtype=bool)
+        for look, at in self.stored_looks():
+            used[at] |= look.record.against == champion and not look.record.threshold_of
+        return used
+
     def unchanged_since(self, look: Look) -> bool:
         """Tell whether no cell of the test set has changed. Format 1 did not say."""
         return look.record.test in ("", self._digest)
@@ -168,8 +185,7 @@ class TestRows:
         """Return a mask of the rows for a new look, all False if it would tell nothing new."""
         free = ~self.tuned() & (self._looks(decisions=bool(match.same_model)) < self.budget)
         if seen := match.look or match.same_model:
-            used = np.zeros(len(free), dtype=bool)
-            used[self._test_row[self.history.position_of(seen)]] = True
+            used = self.rows_of(seen)
             if match.same_model:
                 return enough(free & used)
             if (free & ~used).sum() < MIN_ROWS:
@@ -233,7 +249,10 @@ class TestRows:
                     key = digest(key, self._digest, usable)
                 record = LookRecord(
                     **history.scope.header(),
-                    **{name: getattr(model, name) for name in ("tried", "name", "search")},
+                    **{
+                        name: getattr(model, name)
+                        for name in ("tried", "name", "search", "against")
+                    },
                     key=key,
                     origin=origin.model_copy(update={"time": now()}),
                     reason=reason,
@@ -241,7 +260,9 @@ class TestRows:
                     test=self._digest,
                     threshold_of=match.same_model.record.key if match.same_model else "",
                 )
-                self._enter(record, usable, outputs, experiment)
+                kept = {kind: values[usable] for kind, values in outputs.items()}
+                rows = self.table.take(usable)
+                enter_look(history.store, record, history.scope.keys, rows, kept, experiment)
                 self._share()
                 match = self.match(model, outputs)
         return match
@@ -272,16 +293,6 @@ class TestRows:
             warn(f"{error} The look is in this ledger. Run `cvledger sync` to tell the team.")
         self.history.refresh(*([] if received else ["look"]))
 
-    def _enter(
-        self, record: LookRecord, usable: np.ndarray, outputs: Outputs, experiment: str
-    ) -> None:
-        rows, keys = self.table.take(usable), self.history.scope.keys
-        record.rows = digest(keys.digest, rows.position, rows.y)
-        kept = {kind: values[usable] for kind, values in outputs.items()}
-        with tempfile.TemporaryDirectory() as scratch:
-            files = write_files(Path(scratch), record, keys, rows.position, rows.rows, kept)
-            enter(self.history.store, look_run(files), experiment)
-
     def _why_refused(self, *, decisions: bool) -> str:
         if any(past.overlap is None for past in self.history.searches):
             return (
@@ -305,6 +316,15 @@ class TestRows:
             f"Of the {len(tuned):,} test rows, {' and '.join(causes)}. {rest}"
             f"Ways forward: {'; or '.join(ways)}."
         )
+
+
+def enter_look(
+    store: Store, record: LookRecord, keys: RowKeys, rows: Table, outputs: Outputs, experiment: str
+) -> None:
+    record.rows = digest(keys.digest, rows.position, rows.y)
+    with tempfile.TemporaryDirectory() as scratch:
+        files = write_files(Path(scratch), record, keys, rows.position, rows.rows, outputs)
+        enter(store, look_run(files), experiment)
 
 
 def looks_at_try(history: History, key: str) -> Iterator[tuple[Look, float | None]]:

@@ -9,6 +9,7 @@ from cvledger.config.schema import Family
 from cvledger.core.errors import UserError
 from cvledger.core.evaluation import CandidateRecord
 from cvledger.core.leaks import Leak
+from cvledger.core.predictions import Estimate
 
 FORMAT = 2
 
@@ -102,6 +103,17 @@ class SearchRecord(Record):
         return None
 
 
+class Scoring(BaseModel):
+    """What `cvledger score` showed. `answer` is held, better or worse, if there was a promise."""
+
+    file: str
+    scored_rows: int  # the look itself has only those that were not on record before
+    metric: str
+    score: Estimate
+    promised: Estimate | None
+    answer: str | None
+
+
 class LookRecord(Record):
     search: str
     name: str
@@ -110,3 +122,5 @@ class LookRecord(Record):
     threshold: float | None = None
     test: str = ""  # digest of the values of the whole test set
     threshold_of: str = ""  # the earlier look whose model this is, under another threshold
+    against: str = ""  # the digest of a champion whose score on these rows it showed too
+    scoring: Scoring | None = None  # of a look at new rows, whose `tried` is the model's digest

@@ -101,12 +101,16 @@ class SearchWriter:
 
     def write(self, folder: Path, record: SearchRecord, evaluation: Evaluation) -> Files:
         """Write a whole search to a folder, under the key of the one that it repeats, if any."""
+        keyed = record.model_copy(update={"key": self.key_of(record)})
+        return self._write(folder, keyed, evaluation)
+
+    def key_of(self, record: SearchRecord) -> str:
+        """Return the key that `write` gives a whole search."""
         outcomes = sorted(
             (candidate.key, [f"{name} {v or 0:.5g}" for name, v in candidate.scores.items()])
             for candidate in record.candidates
         )
-        key = self._repeated(record) or digest(outcomes, *_choices(record))
-        return self._write(folder, record.model_copy(update={"key": key}), evaluation)
+        return self._repeated(record) or digest(outcomes, *_choices(record))
 
     def _repeated(self, record: SearchRecord) -> str | None:
         tries = sorted(record.tries)

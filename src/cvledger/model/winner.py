@@ -28,6 +28,8 @@ class Winner:
     threshold: float | None
     name: str
     trained_on: str  # a phrase for people
+    search: str = ""  # the key of the search that chose it; format 1 has none
+    release: bool = False  # fitted on the test rows too
 
     def predict(self, rows: Any) -> pd.DataFrame:
         """Label a frame, records or columns, with the columns in any order and of any types."""
@@ -54,7 +56,12 @@ class Winner:
 
     def describe(self) -> dict[str, Any]:
         """Return all but the estimator, as winner.json holds it."""
-        about = {"name": self.name, "trained_on": self.trained_on, "threshold": self.threshold}
+        about: dict[str, Any] = {
+            "name": self.name,
+            "trained_on": self.trained_on,
+            "threshold": self.threshold,
+        }
+        about |= {"search": self.search, "release": self.release}
         return {"format": FORMAT, **about, "schema": self.schema.to_json()}
 
     @classmethod
@@ -74,6 +81,8 @@ class Winner:
             about["threshold"],
             about["name"],
             about["trained_on"],
+            about.get("search", ""),
+            about.get("release", False),
         )
 
 

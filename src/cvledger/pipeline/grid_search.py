@@ -41,7 +41,8 @@ def run() -> None:
 
         best, trained_on = record.best, f"{len(train):,} training rows"
         estimator = fit_winner(tuned.tuning.plan.candidates[record.winner], train, config)
-        winner = Winner(estimator, train.schema, best.threshold, best.name, trained_on)
+        key = searching.writer.key_of(record)
+        winner = Winner(estimator, train.schema, best.threshold, best.name, trained_on, key)
         save_winner(winner, config, train)
         searching.writer.write(layout.SEARCH, record, evaluation)
         write_csv(layout.CANDIDATES, candidate_table(record, evaluation.fold_scores))

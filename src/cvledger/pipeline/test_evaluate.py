@@ -73,8 +73,9 @@ def _fit_release(config: Config, test: Table) -> bool:
     both = replace(train, X=pd.concat([train.X, test.X], ignore_index=True), aside={}, **arrays)  # type: ignore[arg-type]
     estimator = fit_winner(Candidate("release", winner.estimator, {}), both, config)
     trained_on = f"all {len(both):,} rows, test rows too, so it has no test score of its own"
-    save_winner(
-        replace(winner, estimator=estimator, trained_on=trained_on), config, train, release=True
-    )
+    release = replace(winner, estimator=estimator, trained_on=trained_on, release=True)
+    save_winner(release, config, train, release=True)
+    keys = Files(layout.SEARCH).keys.to_bytes()
+    (layout.RELEASE / layout.IN_MODEL / layout.RELEASE_KEYS).write_bytes(keys)
     say(f"{layout.RELEASE} holds the winner fitted on {trained_on}.")
     return True

@@ -1,7 +1,7 @@
 """`cvledger test`: one look at the current winner, with its approval."""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from cvledger.config.sections import Sections
@@ -12,8 +12,10 @@ from cvledger.data.table import read_table
 from cvledger.ledger.files import Damaged, Files
 from cvledger.ledger.history import History
 from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET
+from cvledger.project.against import compare_with
 from cvledger.project.assessing import winner_of
 from cvledger.project.claims import read_metrics
+from cvledger.project.locating import model_folder
 from cvledger.project.looking import (
     approve,
     check_reason,
@@ -21,6 +23,7 @@ from cvledger.project.looking import (
     model_of,
     refuse_if_behind,
 )
+from cvledger.project.shipped import Shipped
 from cvledger.project.tools import reproduce
 from cvledger.project.workspace import address_of, enter_outputs, history_of, open_ledger
 
@@ -29,8 +32,17 @@ def _extent(history: History) -> object:
     return [(past.entry.key, past.entry.batches) for past in history.searches], history.discarded
 
 
-def spend_look(reason: str, *, anyway: bool) -> None:
+def spend_look(reason: str, *, anyway: bool, against: Path | str | None = None) -> None:
+    """`against` is a champion's folder or address, to compare the winner with."""
     check_reason(reason)
+    with model_folder(against, Path()) if against else nullcontext() as champion:
+        answer = _look(reason, champion, anyway=anyway)
+    reproduce(layout.stage_name("report"), layout.repository())
+    if answer:
+        say("", *answer)
+
+
+def _look(reason: str, champion: Path | None, *, anyway: bool) -> list[str]:
     started, seen = time.time() * 1000, None
     with suppress(Damaged):
         seen = Files(layout.SEARCH).search.best.key
@@ -59,6 +71,9 @@ def spend_look(reason: str, *, anyway: bool) -> None:
                 known = pool if _extent(history) == searches else winner_of(history, config).pool
                 refuse_if_behind(known, record.best.key, "--anyway")
 
+        answer = []
+        if champion:
+            answer = compare_with(Shipped(store, champion), history, config, test, reason, before)
         outcome = look_at_winner(history, config, test, reason, before)
     if record.winner not in outcome.looks:
         raise UserError(LOST_LOOK)
@@ -67,4 +82,4 @@ def spend_look(reason: str, *, anyway: bool) -> None:
         say(f"Approved a look at {model.name} in {layout.APPROVALS}. Commit that too.")
     else:
         say(f"{layout.APPROVALS} has approved this look already, and a repeat costs nothing.")
-    reproduce(layout.stage_name("report"), layout.repository())
+    return answer

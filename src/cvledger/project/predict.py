@@ -7,13 +7,13 @@ import pandas as pd
 from cvledger.core import layout
 from cvledger.core.console import counted, say
 from cvledger.core.errors import UserError
-from cvledger.core.files import read_json, replacing
+from cvledger.core.files import replacing
 from cvledger.data.export import write_csv
 from cvledger.data.reading.names import Names, listed
 from cvledger.data.reading.sources import Cells, read_cells
 from cvledger.data.table import Schema
 from cvledger.model.saved import load_model
-from cvledger.project.claims import read_metrics
+from cvledger.project.locating import model_folder
 from cvledger.project.membership import has_split, mark_rows
 from cvledger.project.settings import current_config
 from cvledger.project.workspace import note_prediction
@@ -22,7 +22,7 @@ from cvledger.project.workspace import note_prediction
 def predict_file(
     file: Path,
     output: Path,
-    model: Path | None,
+    model: Path | str | None,
     root: Path | None,
     *,
     encoding: str | None,
@@ -36,14 +36,12 @@ def predict_file(
         config = current_config(root)
         protected += [layout.data_file(path, root).resolve() for path in config.data.files.values()]
         if model is None:
-            _check_is_current(root)
             encoding = encoding or config.data.encoding
-            model = root / (layout.RELEASE if config.release.refit_on_all else layout.WINNER)
     if output in protected:
         raise UserError(f"-o is {output}, which holds your data. Give another name.")
-    assert model is not None
 
-    winner = load_model(model)
+    with model_folder(model, root) as folder:
+        winner = load_model(folder)
     wanted, layouts = list(winner.schema.features), winner.schema.layouts
     cells = read_cells(file, wanted, encoding=encoding or "utf-8", sheet=sheet, layouts=layouts)
     X, notes = winner.read_features(cells.columns, cells.rows, cells.separator)
@@ -82,13 +80,3 @@ def _ids(file: Path, cells: Cells, schema: Schema) -> pd.DataFrame:
         if name is not None
     }
     return pd.DataFrame(ids, index=range(len(cells.rows)))
-
-
-def _check_is_current(root: Path) -> None:
-    """git changes the metrics with the branch, and leaves DVC's outputs as they were."""
-    claimed, record = read_metrics(root).get("search"), root / layout.SEARCH / layout.RECORD
-    if claimed and record.exists() and read_json(record)["key"] != claimed:
-        raise UserError(
-            f"The model here is not the one that {layout.METRICS} describes. Run "
-            "`dvc checkout` or `dvc repro`, or name it with --model."
-        )

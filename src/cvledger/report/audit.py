@@ -10,6 +10,7 @@ from cvledger.core.console import number
 from cvledger.inference.correction import estimate
 from cvledger.ledger.assessment import Assessment
 from cvledger.ledger.mlflow.runs import Entry
+from cvledger.ledger.records import Scoring
 from cvledger.ledger.review import Comparison
 
 LEADERS = 5
@@ -61,6 +62,7 @@ def audit_data(assessment: Assessment) -> dict[str, Any]:
             _common(note) | {name: note.tag(name) for name in ("candidate", "file")}
             for note in assessment.predicted
         ],
+        "scorings": [_scoring(look) for look in assessment.scorings],
         "discarded": [
             {"try": tried.key, "candidate": tried.candidate.name, "reason": tried.discarded}
             for tried in assessment.pool.tries.values()
@@ -68,6 +70,15 @@ def audit_data(assessment: Assessment) -> dict[str, Any]:
         ],
         "leaders": _leaders(assessment),
     }
+
+
+def _scoring(look: Entry) -> dict[str, Any]:
+    scoring = Scoring.model_validate_json(look.tag("scoring"))
+    data = _common(look) | {"candidate": look.tag("candidate"), "model": look.tag("scored_model")}
+    for name in ("score", "promised"):
+        ends = {name: "value", f"{name}_low": "low", f"{name}_high": "high"}
+        data |= {key: getattr(getattr(scoring, name), end, None) for key, end in ends.items()}
+    return data | scoring.model_dump(exclude={"score", "promised"})
 
 
 def _figure(entry: Entry, name: str) -> float | None:
@@ -112,14 +123,13 @@ def _leaders(assessment: Assessment) -> list[dict[str, Any]]:
 
 
 def listings(assessment: Assessment, data: dict[str, Any]) -> list[Listing]:
-    def shown(item: dict[str, Any], key: str) -> str:
+    def is_loss(item: dict[str, Any]) -> bool:
         name = item.get("metric", assessment.record.metric)
-        loss = (
-            assessment.metric.is_loss
-            if name == assessment.record.metric
-            else name.startswith("neg_")
-        )
-        return "" if item[key] is None else number(-item[key] if loss else item[key])
+        ours = name == assessment.record.metric
+        return assessment.metric.is_loss if ours else name.startswith("neg_")
+
+    def shown(item: dict[str, Any], key: str) -> str:
+        return "" if item[key] is None else number(-item[key] if is_loss(item) else item[key])
 
     def who(item: dict[str, Any]) -> list[str]:
         source = item["source"] or item["dvc_experiment"] or item["commit"][:7]
@@ -136,6 +146,24 @@ def listings(assessment: Assessment, data: dict[str, Any]) -> list[Listing]:
             "" if whole else " (lost)" if shared is None else f" ({shared:,} shared)"
         )
 
+    def with_ends(item: dict[str, Any], key: str) -> str:
+        if item[key] is None:
+            return ""
+        ends = [shown(item, f"{key}_{end}") for end in ("low", "high")]
+        return f"{shown(item, key)} ({' to '.join(ends[:: -1 if is_loss(item) else 1])})"
+
+    scorings = [
+        [
+            *who(item),
+            item["file"],
+            f"{item['scored_rows']:,}",
+            item["candidate"],
+            item["metric"].removeprefix("neg_"),
+            *(with_ends(item, key) for key in ("score", "promised")),
+            item["answer"] or "",
+        ]
+        for item in data["scorings"]
+    ]
     place = {item["key"]: str(at) for at, item in enumerate(data["searches"], 1)}
     searches = [
         [
@@ -174,6 +202,11 @@ def listings(assessment: Assessment, data: dict[str, Any]) -> list[Listing]:
             searches,
         ),
         Listing("Looks at the test rows", [*when, "Rows", "Candidate", "Test", "Reason"], looks),
+        Listing(
+            "Scores on new rows",
+            [*when, "File", "Rows", "Model", "Metric", "Score", "Promised", "Outcome"],
+            scorings,
+        ),
         Listing(
             "Predictions of test rows",
             [*when, "Rows", "Model", "File"],

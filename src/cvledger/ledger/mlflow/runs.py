@@ -176,6 +176,9 @@ def look_run(files: Files) -> Run:
         n_rows=len(files.position),
         threshold_of=record.threshold_of,
     )
+    if record.scoring:
+        scoring = record.scoring.model_dump_json()
+        tags |= prefixed({"scored_model": record.tried, "scoring": scoring})
     return Run(record.origin.time, tags, artifacts={"ledger": files.folder})
 
 
