@@ -23,7 +23,10 @@ _PARAMETER_LENGTH = 500  # The same for a parameter.
 KINDS = ("search", "look", "note")
 # The tags that every search and look has, and then the others that never change.
 HEADER = ("kind", "format", "key", "target", "table", "rows", "n_rows", "project", "user")
-_FIXED = (*HEADER, "source", "commit", "metric", "search", "candidate", "reason", "threshold_of")
+_FIXED = (
+    *(*HEADER, "source", "commit", "metric", "search", "candidate", "reason", "threshold_of"),
+    *("scored_model", "scoring"),
+)
 
 
 @dataclass(frozen=True)
