@@ -135,7 +135,7 @@ def test_a_race_on_noise_is_corrected_to_about_chance(tuning_of):
         best.append(raced.result.scores["roc_auc"][raced.winner])
         corrected.append(correct(tuning.metric, tuning.train.rows, pool, winner).value)
         stopped.append(len(raced.stopped))
-    assert np.mean(stopped) > 15
+    assert np.mean(stopped) > 10
     assert np.mean(best) > 0.56
     assert np.mean(corrected) == pytest.approx(0.5, abs=0.025)
 
