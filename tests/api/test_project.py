@@ -322,7 +322,7 @@ def test_an_engineered_try_is_promoted_once_a_pipeline_repeats_it(project, opene
     again = opened().evaluate(make_pipeline(FunctionTransformer(np.tanh), LogisticRegression()))
     assert again.key == tried.key
     assert python.promote()
-    assert python.audit()["pool_tries"] == 1
+    assert counts(python.test("Final, with no frame")) == [1, 1, 1]
 
 
 def test_discarding_a_search_spares_its_later_tries(opened):

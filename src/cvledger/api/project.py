@@ -133,7 +133,7 @@ class Project:
         with self._session.ledger() as history:
             pool = self._session.pool(history)
         tried = _find(pool, key)
-        if self._best_engineered and self._best_engineered.key == tried.key:
+        if self._best_engineered and self._best_engineered.key == tried.key and not tried.repeat:
             return self._best_engineered
         score = pool.scores()[pool.members.index(tried)] if pool.is_ranked(tried.key) else np.nan
         name, source = tried.candidate.name, self._sources.get(tried.key)
