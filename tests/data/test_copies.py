@@ -1,5 +1,7 @@
 """Copies stay on one side and in one fold, and rows that are equal by chance are left alone."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,7 +164,7 @@ def sides(load, split, tmp_path_factory):
         def is_test(frame):
             prepared = load(frame, memory=folder, **data)
             write_table(folder / "table", prepared.table)
-            stored = type(prepared)(read_table(folder / "table"), prepared.keys, [])
+            stored = replace(prepared, table=read_table(folder / "table"))
             test = split(stored, test_size=test_size).test
             return pd.Series(np.isin(np.arange(len(frame)), test.position), frame.index)
 
