@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from leaders import leaders
 from scipy.signal import lfilter
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +14,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
-from cvledger.inference.correction import correct, history, leaders, pool_scores
+from cvledger.inference.correction import correct, history, pool_scores
 from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric
 
@@ -282,6 +283,14 @@ def test_the_curve_gives_the_correction_of_each_earlier_pool():
     for blocks, point in enumerate(curve, 1):
         [(_, best, estimate)] = leaders(Replay(ACCURACY, rows, pool[:blocks], on=0), 1)
         assert point == pytest.approx((8 * blocks, best, estimate.value))
+
+
+def test_the_curve_passes_over_a_try_that_may_not_lead():
+    random, rows = np.random.default_rng(0), rows_for(ACCURACY, 150)
+    pool = [five_folds(outputs(random, ACCURACY, rows.y, 8)), five_folds(rows.y[None])]
+    replay = Replay(ACCURACY, rows, pool, on=0)
+    before, after = history(replay, among=np.arange(8))
+    assert after[1] == before[1] < history(replay)[1][1] == 1
 
 
 def test_leaders_are_corrected_as_if_each_had_won():

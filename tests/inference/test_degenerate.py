@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from leaders import leaders
 
 from cvledger.core.errors import UserError
 from cvledger.core.predictions import OutOfFold, Rows
 from cvledger.inference.comparison import difference, gain, ties
-from cvledger.inference.correction import correct, history, leaders, pool_scores, standard_error
+from cvledger.inference.correction import correct, history, pool_scores, standard_error
 from cvledger.inference.holdout import score_test
 from cvledger.inference.replay import Replay
 from cvledger.metrics.metric import get_metric

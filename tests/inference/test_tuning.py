@@ -8,13 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from leaders import leaders
 
 from benchmarks.study import strategies, tasks
 from benchmarks.study.figures import generators
 from benchmarks.study.tuning import CHANGES, Problem, hit_rate
 from cvledger.core.predictions import OutOfFold, Rows
 from cvledger.inference.comparison import gain
-from cvledger.inference.correction import best_first, estimate, history, leaders, pool_scores
+from cvledger.inference.correction import best_first, estimate, history, pool_scores
 from cvledger.inference.inheritance import Ranking
 from cvledger.inference.parents import mixing_weights
 from cvledger.inference.replay import Replay

@@ -169,20 +169,16 @@ def best_first(replay: Replay, end: int | None = None) -> np.ndarray:
     return scored[np.lexsort((-replay.completed.scores[scored], replay.coverage[scored] < 1))]
 
 
-def leaders(replay: Replay, top: int) -> list[tuple[tuple[int, int], float, Estimate]]:
-    """Return the place, score and corrected score of the `top` tries of a replay, best first."""
-    return [
-        (replay.place(number), float(replay.scores[number]), estimate(replay, number))
-        for number in best_first(replay)[:top]
-    ]
-
-
-def history(replay: Replay, ends: Sequence[int] = ()) -> list[tuple[int, float, float]]:
+def history(
+    replay: Replay, ends: Sequence[int] = (), among: np.ndarray | None = None
+) -> list[tuple[int, float, float]]:
     """Return the tries so far, the best score and its correction at `ends`, or block by block.
 
-    Until some try covers all rows, both figures are those of the `completed` tries.
+    Only the tries numbered in `among` may be the best. Until some try covers all rows, both figures
+    are those of the `completed` tries.
     """
     tries, order = replay.rerun, best_first(replay)
+    order = order if among is None else order[np.isin(order, among)]
     stops = [int(end) for end in ends or replay.starts[1:]]
     bests = [order[order < end][:1] for end in stops]
     ranks = [

@@ -27,13 +27,19 @@ class Step:
 def steps(assessment: Assessment) -> list[Step]:
     """Follow the pool's leader: after searches, at tries that took the lead, and in between."""
     replay, shown = assessment.pool.replay(assessment.record.best.key)[0], assessment.metric.shown
-    lead = np.maximum.accumulate(np.nan_to_num(replay.scores, nan=-np.inf))
+    pool = assessment.pool
+    among = np.union1d(
+        pool.contenders(with_leaks=False), replay.number(pool.places[assessment.record.best.key])
+    )
+    lead = np.full(len(replay.scores), -np.inf)
+    lead[among] = np.nan_to_num(replay.scores[among], nan=-np.inf)
+    lead = np.maximum.accumulate(lead)
     records = np.flatnonzero(lead[1:] > lead[:-1]) + 2
     choices = replay.starts[1:], records, np.arange(1, len(lead) + 1)
     ends = {int(end) for choice in choices for end in choice[spaced(len(choice), MOST_STEPS)]}
     return [
         Step(tries, shown(best), shown(corrected))
-        for tries, best, corrected in history(replay, sorted(ends))
+        for tries, best, corrected in history(replay, sorted(ends), among)
         if isfinite(best)
     ]
 
