@@ -121,7 +121,7 @@ def test_outside_folds_that_break_the_rules_are_counted_and_left_out(project, op
     assert (broken.corrected, broken.rank) == (None, None)
     audit = python.audit()
     assert (audit["pool_tries"], audit["pool_left_out"]) == (3, 1)
-    assert audit["winner"] != "shuffled"
+    assert "shuffled" not in (audit["winner"], audit["searches"][0]["winner"])
 
 
 def test_a_recorded_try_is_tested_by_its_predictions(opened):

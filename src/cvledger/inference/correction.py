@@ -187,10 +187,10 @@ def history(
     ]
     points, rivals, deepest = [], np.array([], dtype=int), max(ranks)
     for (start, end), best in zip(pairwise([0, *stops]), bests, strict=True):
+        rivals = np.append(rivals, start + np.flatnonzero(np.isfinite(tries.scores[start:end])))
         if not len(best):
             points.append((end, np.nan, np.nan))
             continue
-        rivals = np.append(rivals, start + np.flatnonzero(np.isfinite(tries.scores[start:end])))
         corrected = pick(replay, tries, best[0], rivals).value
         points.append((end, float(tries.scores[best[0]]), corrected))
         if len(rivals) > deepest + 1:

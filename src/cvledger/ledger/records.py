@@ -12,6 +12,7 @@ from cvledger.core.leaks import Leak
 from cvledger.core.predictions import Estimate
 
 FORMAT = 2
+BROKEN_RULES = "broken"
 
 
 def check_format(version: int, where: object) -> None:
@@ -67,6 +68,11 @@ class SearchRecord(Record):
     @property
     def cv_best(self) -> float:
         return float(self.best.scores[self.metric])  # type: ignore[arg-type]
+
+    @property
+    def standing(self) -> tuple[bool, bool, float]:
+        """Orders a search's batches: a score on leaking folds, or one that looks leaky, is last."""
+        return self.rules != BROKEN_RULES, not self.best.leak, self.cv_best
 
     @property
     def failed(self) -> int:

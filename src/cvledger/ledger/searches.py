@@ -19,9 +19,7 @@ from cvledger.ledger.identity import TOLERANCE, KnownTries, folds_key, scale_of,
 from cvledger.ledger.mlflow.batches import GrowingSearch
 from cvledger.ledger.mlflow.runs import search_run
 from cvledger.ledger.mlflow.writing import enter
-from cvledger.ledger.records import SearchRecord
-
-BROKEN_RULES = "broken"
+from cvledger.ledger.records import BROKEN_RULES, SearchRecord
 
 
 def check_test_rows_are_spared(history: History) -> None:

@@ -27,9 +27,12 @@ class Step:
 def steps(assessment: Assessment) -> list[Step]:
     """Follow the pool's leader: after searches, at tries that took the lead, and in between."""
     replay, shown = assessment.pool.replay(assessment.record.best.key)[0], assessment.metric.shown
-    pool = assessment.pool
-    among = np.union1d(
-        pool.contenders(with_leaks=False), replay.number(pool.places[assessment.record.best.key])
+    among = np.flatnonzero(
+        [
+            tried.key == assessment.record.best.key
+            or not (tried.discarded or tried.leaks or tried.candidate.stopped)
+            for tried in assessment.pool.members
+        ]
     )
     lead = np.full(len(replay.scores), -np.inf)
     lead[among] = np.nan_to_num(replay.scores[among], nan=-np.inf)

@@ -31,7 +31,7 @@ class GrowingSearch:
         with tempfile.TemporaryDirectory() as scratch:
             file = write_batch(Path(scratch), self._batches, record, arrays)
             self._artifacts.log_artifact(str(file), f"ledger/{BATCHES}")
-        leads = record.metric == self._best.metric and record.cv_best > self._best.cv_best
+        leads = record.metric == self._best.metric and record.standing > self._best.standing
         best, tries = record if leads else self._best, self._tries + record.tries
         tags = growth_tags(best, tries, start, self._batches + 1)
         metrics = {"cv_best": best.cv_best} if leads else {}

@@ -30,5 +30,5 @@ def counted_tags(entry: Entry, files: Files) -> dict[str, str]:
         lost = [key for key in entry.tries if key and key not in read]
         tries = entry.tries if read <= set(entry.tries) else tries + lost
     alike = (record for record in records if record.metric == records[0].metric)
-    tags = growth_tags(max(alike, key=lambda record: record.cv_best), tries, 0, batches)
+    tags = growth_tags(max(alike, key=lambda record: record.standing), tries, 0, batches)
     return {name: value for name, value in tags.items() if name.startswith(PREFIX)}
