@@ -11,6 +11,7 @@ data:
   time: null
   calendar: true
   weight: null
+  copies: all
   text: []
   drop: []
   encoding: utf-8
@@ -85,8 +86,14 @@ search:
   metric: null
   also: []
   select: best
+  strategy: grid
   sample: null
+  time_limit: null
+  fit_time_limit: null
+  stopping_size: 0.1
   seed: 0
+  accepted_leaks: []
+  tune_on_test_rows: false
 decision:
   threshold: auto
 test:
