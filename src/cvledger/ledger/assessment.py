@@ -16,9 +16,10 @@ from cvledger.inference.verdict import Verdict, judge
 from cvledger.ledger.files import Look
 from cvledger.ledger.gains import Ahead, Bought, leader_ahead_of, what_tuning_bought
 from cvledger.ledger.history import History, Past
-from cvledger.ledger.looks import output_for, score_of, untuned
+from cvledger.ledger.looks import output_for, score_of
 from cvledger.ledger.mlflow.runs import Entry
 from cvledger.ledger.outcome import TUNED, Outcome
+from cvledger.ledger.past_looks import untuned
 from cvledger.ledger.pool import Pool, gather_pool
 from cvledger.ledger.records import SearchRecord
 from cvledger.ledger.winners import Chosen

@@ -10,8 +10,8 @@ from cvledger.core.errors import UserError, suggest
 from cvledger.core.evaluation import CandidateRecord
 from cvledger.core.predictions import Outputs, Predictions, Rows, finest
 from cvledger.ledger.history import History
-from cvledger.ledger.looks import looks_at_try
 from cvledger.ledger.outcome import SEALED, Outcome
+from cvledger.ledger.past_looks import looks_at_try
 from cvledger.ledger.pool import Pool, PoolTry, gather_pool, on_todays_rows
 from cvledger.ledger.records import SearchRecord
 from cvledger.metrics.metric import Metric
