@@ -180,3 +180,14 @@ def test_a_review_needs_the_remote_alone(clones, remote, tmp_path, storage, requ
                 "bin",
             }
             assert not any(b"hunter2" in archive.read(name) for name in archive.namelist())
+
+
+@pytest.mark.slow
+def test_a_look_by_command_is_ready_for_review_without_a_sync(clones, remote, tmp_path):
+    ann = clones[0]
+    ann.run()
+    ann.cvledger("test", "--reason", "Final")
+    ann.commit()
+    ann.shell("git", "clone", "-q", ".", tmp_path / "ci")
+    ci = set_remote(Project(tmp_path / "ci"), url=remote)
+    assert "Check passed" in ci.cvledger("audit", "--check")

@@ -12,6 +12,7 @@ from cvledger.data.table import read_table
 from cvledger.ledger.files import Damaged, Files
 from cvledger.ledger.history import History
 from cvledger.ledger.outcome import LOST_LOOK, NO_TEST_SET
+from cvledger.ledger.remote import Unreachable
 from cvledger.project.against import compare_with
 from cvledger.project.assessing import winner_of
 from cvledger.project.claims import read_metrics
@@ -38,6 +39,10 @@ def spend_look(reason: str, *, anyway: bool, against: Path | str | None = None) 
     with model_folder(against, Path()) if against else nullcontext() as champion:
         answer = _look(reason, champion, anyway=anyway)
     reproduce(layout.stage_name("report"), layout.repository())
+    # A review checks the report's figures. The look itself has been sent, or has said why not.
+    config = Sections(layout.SETTINGS).config
+    with open_ledger(address_of(config)) as store, suppress(Unreachable):
+        store.sync()
     if answer:
         say("", *answer)
 
