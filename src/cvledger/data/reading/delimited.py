@@ -95,7 +95,7 @@ def _separator(lines: list[str], expected: Expected) -> str:
         return choices[0]
     import clevercsv
 
-    sample = "".join(lines)[:50_000]
+    sample = "".join(lines)[:50_000].replace("\0", "")  # CleverCSV raises on a zero byte.
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=choices or _SEPARATORS)
     return (dialect and dialect.delimiter) or [*choices, ","][0]
 
