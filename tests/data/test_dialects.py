@@ -268,5 +268,5 @@ def test_wide_text_without_a_byte_order_mark_is_not_taken_for_binary(load):
 
 def test_a_zero_byte_in_a_cell_does_not_hide_the_separator(tmp_path):
     (path := tmp_path / "table.csv").write_text("id;word\n1;a\0b\n2;c\n3;d\n")
-    cells = read_cells(path, [])
+    cells = read_cells(path, [], encoding="utf-8", sheet=None)
     assert (list(cells.columns), len(cells.rows)) == (["id", "word"], 3)
