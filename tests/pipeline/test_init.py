@@ -144,10 +144,12 @@ def test_init_chooses_nothing_against_the_user(tmp_path, given):
     assert [leak.name for leak in found.leaks] == ["date"]
 
 
-@pytest.mark.parametrize(("odd", "group"), [("207a", "subject"), (None, None)])
-def test_a_group_may_have_odd_codes_but_no_gaps(tmp_path, odd, group):
+@pytest.mark.parametrize(
+    ("odd", "step", "group"), [("207a", 1000, "subject"), (None, 1000, "subject"), (None, 6, None)]
+)
+def test_a_group_may_have_odd_codes_and_a_few_gaps(tmp_path, odd, step, group):
     frame = patients().rename(columns={"patient_id": "subject"}).astype({"subject": object})
-    frame.loc[0, "subject"] = odd
+    frame.loc[::step, "subject"] = odd
     frame.to_csv(tmp_path / "table.csv", index=False)
     found = survey(tmp_path / "table.csv", {"target": "y"}, None)
     assert (found.schema.group, bool(found.leaks)) == (group, group is None)

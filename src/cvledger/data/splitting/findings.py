@@ -77,11 +77,9 @@ def find_leaks(train: Table) -> list[Leak]:
     else:
         found = _dependences(rows, _TO_SUSPECT)
         group = next((each.levels for each in found if isinstance(each, Group)), None)
-        leaks += [
-            _parted(each, train)
-            for each in found[:1]
-            if schema.group is None or isinstance(each, Drift)
-        ]
+        if found and schema.group is not None and isinstance(found[0], Group):
+            found = []  # The split is the best there is, so a date is judged as any feature.
+        leaks += [_parted(each, train) for each in found[:1]]
         if drift := next((each for each in found if isinstance(each, Drift)), None):
             # Series that share a trend look like each other until time orders them.
             others = {n: k for n, k in schema.features.items() if n not in drift.clock.columns}
