@@ -2,7 +2,6 @@
 
 import json
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -120,29 +119,36 @@ def test_every_study_answers_and_no_fit_leaks(
     place = {value: row for row, value in enumerate(train.X["x0"] + train.X["x2"] * 1e-5)}
     gap = float(sections.get("cv", {}).get("gap", 0))
 
-    def watched(X, y, splits, metrics, **options):
-        return SimpleNamespace(run=partial(run, X, y, splits, metrics, options))
+    def check(X, splits, weight):
+        rows = np.array([place[value] for value in X["x0"] + X["x2"] * 1e-5])
+        if train.weight is not None and not np.array_equal(weight, train.weight[rows]):
+            leaks.append("weights")
+        for fit, held in splits:
+            # The learning curve alone also predicts rows that it has fitted on.
+            held = np.setdiff1d(held, fit) if study.title == "Learning curve" else held
+            fit, held = rows[fit], rows[held]
+            if train.time is None:
+                sound = not np.isin(train.unit[held], train.unit[fit]).any()
+            else:
+                sound = train.time[fit].max() + gap < train.time[held].min()
+            checked.append(sound)
 
-    def run(X, y, splits, metrics, options, candidates, progress=None):
-        if candidates[0].family != "shift":
-            rows = np.array([place[value] for value in X["x0"] + X["x2"] * 1e-5])
-            if train.weight is not None and not np.array_equal(
-                options["weight"], train.weight[rows]
-            ):
-                leaks.append("weights")
-            for fit, held in splits:
-                # The learning curve alone also predicts rows that it has fitted on.
-                held = np.setdiff1d(held, fit) if study.title == "Learning curve" else held
-                fit, held = rows[fit], rows[held]
-                if train.time is None:
-                    sound = not np.isin(train.unit[held], train.unit[fit]).any()
-                else:
-                    sound = train.time[fit].max() + gap < train.time[held].min()
-                checked.append(sound)
-        return real(X, y, splits, metrics, **options).run(candidates, progress)
+    class Watched(real):
+        def __init__(self, X, y, splits, metrics, **options):
+            super().__init__(X, y, splits, metrics, **options)
+            self.check = partial(check, X, splits, options["weight"])
 
-    monkeypatch.setattr(fitting, "Evaluator", watched)
-    monkeypatch.setattr(tuning, "Evaluator", watched)
+        def run(self, candidates, progress=None):
+            if candidates[0].family == "shift":
+                self.check = lambda: None
+            return super().run(candidates, progress)
+
+        def fit(self, *arguments):
+            self.check()
+            return super().fit(*arguments)
+
+    monkeypatch.setattr(fitting, "Evaluator", Watched)
+    monkeypatch.setattr(tuning, "Evaluator", Watched)
     for study in STUDIES["full"]:
         found = json.loads(json.dumps(study.run(search).to_json(), allow_nan=False))
         conclusion = found["conclusion"]
