@@ -190,8 +190,15 @@ def test_a_cluster_without_workers_and_a_lost_scheduler_are_named(tmp_path, monk
         with monkeypatch.context() as patch, pytest.raises(UserError, match="no worker"):
             patch.setattr(on_dask, "_SECONDS_WITHOUT_WORKERS", 1)
             search(SVC(), [{}], scheduler=address)
+        results = on_dask._results
+
+        def lost_once_connected(*arguments):
+            scheduler.kill()
+            return results(*arguments)
+
+        monkeypatch.setattr(on_dask, "_results", lost_once_connected)
         with pytest.raises(UserError, match="scheduler is up"):
-            search(SVC(), [{}], scheduler=address, progress=lambda *_: scheduler.kill())
+            search(SVC(), [{}], scheduler=address)
 
 
 def test_an_address_where_no_scheduler_answers(monkeypatch):

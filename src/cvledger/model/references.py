@@ -16,6 +16,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import OneHotEncoder
 
 from cvledger.data.table import Table
+from cvledger.engine.executors.worker import limit_libraries
 from cvledger.model.features import table_features
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -138,7 +139,8 @@ class References:
         """Return outputs that are shaped like `target`."""
         outputs = np.zeros((len(y), self._train.schema.n_classes or 1))
         width = self.target.shape[1]
-        with warnings.catch_warnings(action="ignore"):
+        # On a busy machine, boosting's threads mostly wait for each other.
+        with warnings.catch_warnings(action="ignore"), limit_libraries(1, ["openmp"]):
             for fit, held in self._folds:
                 model.fit(X[fit], y[fit])
                 if isinstance(model, LogisticRegression):
