@@ -85,10 +85,14 @@ def test_a_new_version_of_a_library_reruns_the_search(project, tmp_path):
     (project / "conf/model/plain.yaml").write_text(OWN_FAMILY)
     project.dvc("repro")
     (about / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 2.0\n")
-    about.rename(site / "mine-2.0.dist-info")
-    done = project.dvc("repro")
-    assert ran(done)[:2] == ["compose", "grid-search"]
-    assert "from the cache" not in done
+    about = about.rename(site / "mine-2.0.dist-info")
+    assert ran(project.dvc("repro"))[:2] == ["compose", "grid-search"]
+    before = project.metrics["cv_best"]
+    (site / "mine.py").write_text(OWN_CODE.replace("FIRST = 0", "FIRST = 1"))
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: mine\nVersion: 3.0\n")
+    about.rename(site / "mine-3.0.dist-info")
+    assert "from the cache" not in project.dvc("repro")
+    assert project.metrics["cv_best"] < before - 0.1
 
 
 def test_a_file_outside_the_project_is_watched(project, tmp_path):
