@@ -272,11 +272,11 @@ def test_joining_leaves_the_existing_pipeline_working(existing):
     assert re.search("'features'.*'cvledger-prepare'.*'cvledger-grid-search'", done.text, re.S)
     assert (inner.metrics["pool_searches"], inner.metrics["pool_left_out"]) == (2, 0)
 
-    override = "cvledger/params.yaml:cv=repeated_kfold"
+    override = "cvledger/params.yaml:cv=kfold"
     existing.dvc("exp", "run", "--temp", "-n", "apart", "-S", override, "-S", "scale=2")
     assert len(inner.runs("search")) == 3
     existing.cvledger("promote", "apart")
-    assert "cv: repeated_kfold" in (inner / "conf/config.yaml").read_text()
+    assert "cv: kfold" in (inner / "conf/config.yaml").read_text()
     existing.dvc("repro")
     existing.cvledger("test", "--reason", "Ready")
     existing.commit()
